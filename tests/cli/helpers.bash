@@ -1,0 +1,18 @@
+# SPDX-License-Identifier: MIT
+# shellcheck shell=bash
+#
+# `load helpers`: each test runs in an empty directory, with a runtime directory of its own.
+
+# shellcheck source=tests/common.bash
+source "${BASH_SOURCE[0]%/*}/../common.bash"
+
+# A file that defines its own setup calls this from it.
+common_setup() {
+	export XDG_RUNTIME_DIR=$BATS_TEST_TMPDIR/.run
+	mkdir -m 700 "$XDG_RUNTIME_DIR"
+	cd "$BATS_TEST_TMPDIR" || return
+}
+
+setup() {
+	common_setup
+}
