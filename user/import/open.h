@@ -1,0 +1,17 @@
+/* SPDX-License-Identifier: MIT */
+/* Opens any file that tracecore reads, telling its kind from its content. */
+#ifndef TC_IMPORT_OPEN_H
+#define TC_IMPORT_OPEN_H
+
+#include "base/error.h"
+#include "trace/reader.h"
+
+struct tc_import_options {
+	const char *binary; /* names the functions of a file that has no names; or NULL */
+};
+
+/* Another tool's file is converted to an unlinked temporary trace, so there is one decoder. */
+int tc_import_open(struct tc_trace **trace, const char *path,
+		   const struct tc_import_options *options, struct tc_error *error);
+
+#endif /* TC_IMPORT_OPEN_H */

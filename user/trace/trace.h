@@ -1,0 +1,80 @@
+/* SPDX-License-Identifier: MIT */
+/* What a trace holds beside its blocks: the types that its writer and its reader share. */
+#ifndef TC_TRACE_TRACE_H
+#define TC_TRACE_TRACE_H
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#include "uapi/ring.h"
+
+enum tc_layer {
+	TC_LAYER_USER,
+	TC_LAYER_SYSCALL,
+	TC_LAYER_KERNEL,
+	TC_LAYER_IRQ,
+	TC_LAYER_FAULT,
+	TC_NR_LAYERS,
+};
+
+/* "user", "syscall", "kernel", "irq" or "fault". */
+const char *tc_layer_name(enum tc_layer layer);
+
+/* What --events chooses from. */
+#define TC_EVENTS_SCHED (1u << 0)
+#define TC_EVENTS_SYSCALL (1u << 1)
+#define TC_EVENTS_IRQ (1u << 2)
+#define TC_EVENTS_FAULT (1u << 3)
+#define TC_EVENTS_ALL 0xfu
+
+/* Puts the TSC on the timeline, which is CLOCK_MONOTONIC of the traced machine. */
+struct tc_clock {
+	uint64_t hz;
+	uint64_t tsc, mono_ns; /* one instant, on both clocks */
+	uint64_t real_ns;      /* the same instant on CLOCK_REALTIME, or 0 */
+};
+
+/* Rounds up. This is the one place where a threshold becomes ticks. */
+uint64_t tc_clock_ticks(const struct tc_clock *clock, uint64_t ns);
+
+/* Strings may be NULL. */
+struct tc_trace_meta {
+	const char *source; /* "module", "bpf", "none", or the tool whose file was imported */
+	const char *host;
+	const char *kernel;  /* its release */
+	const char *command; /* the tracectl command line that began the capture */
+	struct tc_clock clock;
+	uint64_t threshold_ns;
+	uint32_t events; /* TC_EVENTS_*: what was captured */
+	bool tsc_unstable;
+	/* If nonzero: what ended before this was not asked for. */
+	uint64_t from_ns;
+	/* If nonzero: rings were copied while recording, and any may lack events after this. */
+	uint64_t complete_until_ns;
+};
+
+/* An image is one space of function ids: the kernel, or a process between two execs. */
+#define TC_IMAGE_KERNEL 0
+
+struct tc_trace_name {
+	uint32_t id;
+	enum tc_layer layer;
+	const char *name;
+	const char *file; /* or NULL */
+	uint32_t line;
+};
+
+enum tc_ring_kind {
+	TC_RING_CPU,	/* task records say whose the events are */
+	TC_RING_THREAD, /* every event is one thread's */
+};
+
+struct tc_trace_ring {
+	enum tc_ring_kind kind;
+	uint32_t image;
+	uint32_t cpu;			    /* TC_RING_CPU */
+	uint32_t pid, tid;		    /* TC_RING_THREAD */
+	char comm[TRACECORE_COMM_SIZE + 1]; /* TC_RING_THREAD */
+};
+
+#endif /* TC_TRACE_TRACE_H */

@@ -1,0 +1,38 @@
+/* SPDX-License-Identifier: MIT */
+/* Writes a trace file front to back, so that any prefix of it can be read. */
+#ifndef TC_TRACE_WRITER_H
+#define TC_TRACE_WRITER_H
+
+#include <stddef.h>
+
+#include "base/error.h"
+#include "trace/trace.h"
+
+struct tc_trace_writer;
+
+/* @fd stays the caller's. @name is what error messages call the file. */
+int tc_trace_writer_open(struct tc_trace_writer **writer, int fd, const char *name,
+			 struct tc_error *error);
+
+/* Comes first. It may be written again later, and then the last one holds. */
+int tc_trace_write_meta(struct tc_trace_writer *writer, const struct tc_trace_meta *meta,
+			struct tc_error *error);
+
+/* Adds to an image's names. */
+int tc_trace_write_names(struct tc_trace_writer *writer, uint32_t image,
+			 const struct tc_trace_name *names, size_t count, struct tc_error *error);
+
+/* Declares a ring, and returns its index. */
+int tc_trace_write_ring(struct tc_trace_writer *writer, const struct tc_trace_ring *ring,
+			struct tc_error *error);
+
+/* A ring's blocks come in rising seq, with holes where some were lost. Rings may alternate. */
+int tc_trace_write_block(struct tc_trace_writer *writer, uint32_t ring,
+			 const struct tracecore_block *block, struct tc_error *error);
+
+/* Writes what is buffered and marks the file as whole. */
+int tc_trace_writer_finish(struct tc_trace_writer *writer, struct tc_error *error);
+
+void tc_trace_writer_free(struct tc_trace_writer *writer);
+
+#endif /* TC_TRACE_WRITER_H */
