@@ -19,15 +19,18 @@ link_module_sources = mkdir -p $(1) && find $(1) -type l -delete && \
 # A module's own BTF needs pahole and the kernel's vmlinux, which header packages do not promise.
 kbuild = $(MAKE) -C $(KDIR) M=$(abspath $(1)) CONFIG_DEBUG_INFO_BTF_MODULES=
 
-.PHONY: module module-tree
+.PHONY: module module-tree module-sparse
 ifeq ($(KRELEASE),)
-module module-tree:
+module module-tree module-sparse:
 	@echo "No kernel headers in $(KDIR): install linux-headers-$$(uname -r), or set KDIR." >&2
 	@false
 else
 module-tree: $(MODULE_STAMP)
 module: $(MODULE_STAMP)
 	$(Q)cp $(MODULE_DIR)/tracecore.ko $(MODULE_DIR)/tracecore_trampoline_*.ko .
+
+module-sparse: $(MODULE_STAMP)
+	+$(Q)$(call kbuild,$(MODULE_DIR)) -s C=2 CF=-Wsparse-error modules
 
 $(MODULE_STAMP): $(MODULE_INPUTS) $(KDIR)/Module.symvers
 	$(Q)$(call link_module_sources,$(@D))
