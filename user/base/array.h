@@ -4,6 +4,7 @@
 #define TC_BASE_ARRAY_H
 
 #include <stddef.h>
+#include <stdint.h>
 
 #define TC_ARRAY_SIZE(array) (sizeof(array) / sizeof((array)[0]))
 
@@ -14,6 +15,9 @@
 		size_t count;    \
 		size_t capacity; \
 	}
+
+typedef TC_ARRAY(const char *) tc_string_list;
+typedef TC_ARRAY(uint32_t) tc_id_list;
 
 int tc_array_grow(void *items_pointer, size_t *capacity, size_t wanted, size_t item_size);
 

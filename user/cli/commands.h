@@ -1,0 +1,12 @@
+/* SPDX-License-Identifier: MIT */
+/* Each command is defined in its cmd_NAME.c, and listed in main.c. */
+#ifndef TC_CLI_COMMANDS_H
+#define TC_CLI_COMMANDS_H
+
+#include "cli/cli.h"
+
+extern const struct tc_command tc_command_info;
+extern const struct tc_command tc_command_report;
+extern const struct tc_command tc_command_show;
+
+#endif /* TC_CLI_COMMANDS_H */
