@@ -40,7 +40,7 @@ enum tc_call_end {
 
 /* A call with any of these shows only the span that was seen, and is never erased. */
 #define TC_CALL_START_UNKNOWN (1u << 0)
-#define TC_CALL_END_UNKNOWN (1u << 1) /* TC_END_OPEN */
+#define TC_CALL_END_UNKNOWN (1u << 1) /* TC_END_OPEN, or unwound by a caller's exit */
 #define TC_CALL_SPANS_GAP (1u << 2)
 #define TC_CALL_BAD_CLOCK (1u << 3) /* the TSC jumped, or disagrees between its CPUs */
 
@@ -126,6 +126,9 @@ struct tc_decode_totals {
 	uint64_t first_ns, last_ns;
 	uint64_t threshold_ns; /* the greater of the file's and the run's */
 };
+
+/* Open calls on one side of a thread. One more ends them all, flagged, and is a problem. */
+#define TC_DECODE_DEPTH_MAX (1u << 20)
 
 struct tc_decoder;
 

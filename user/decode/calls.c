@@ -1,0 +1,310 @@
+// SPDX-License-Identifier: MIT
+#include "decode/calls.h"
+
+#include <stdlib.h>
+
+#define FRAME_HAS_ARG (1u << 17)
+#define FRAME_SYSCALL (1u << 18) /* only ever the kernel's outermost frame */
+/* It began or ended while time stood still: its length is known, but cannot be shown. */
+#define FRAME_HELD (1u << 19)
+
+#define CALL_FLAGS (TC_FRAME_MARKED - 1)
+#define INHERITED_FLAGS (TC_CALL_SPANS_GAP | TC_CALL_BAD_CLOCK | TC_FRAME_MARKED)
+#define HALF_SEEN (TC_CALL_START_UNKNOWN | TC_CALL_END_UNKNOWN)
+
+#define FIRST_CAPACITY 16
+
+#define unlikely(condition) __builtin_expect(!!(condition), 0)
+
+_Static_assert(TRACECORE_EXIT + TC_END_TAIL == TRACECORE_EXIT_TAIL &&
+		       TRACECORE_EXIT + TC_END_TAIL_OUT == TRACECORE_EXIT_TAIL_OUT &&
+		       TRACECORE_EXIT + TC_END_UNWOUND == TRACECORE_EXIT_UNWOUND,
+	       "ends are in the order of exits");
+
+static enum tc_call_end end_of(__u64 exit)
+{
+	return (enum tc_call_end)(tracecore_record_kind(exit) - TRACECORE_EXIT);
+}
+
+/* Ids below this are syscalls. */
+static uint32_t syscall_ids(const struct tc_stack *stack)
+{
+	return stack->image->kernel_side ? TRACECORE_ID_SOFTIRQ : 0;
+}
+
+static bool in_syscall(const struct tc_stack *stack)
+{
+	return stack->depth && (stack->frames[1].flags & FRAME_SYSCALL);
+}
+
+/* Delivers a kept call that ends now. @flags are the frame's, and any more. */
+static inline __attribute__((always_inline)) int deliver(struct tc_output *out,
+							 struct tc_calls *calls,
+							 struct tc_image *image,
+							 const struct tc_frame *frame,
+							 enum tc_call_end end, uint32_t flags)
+{
+	const uint64_t start_ns = tc_timeline_ns(&out->line, frame->start.time);
+	const uint64_t end_ns = tc_timeline_ns(&out->line, calls->now.time);
+	const uint64_t inside_ns = calls->now.covered_ns - frame->start.covered_ns;
+	const struct tc_call call = {
+		.function = tc_image_function(image, frame->id),
+		.thread = calls->thread,
+		.start_ns = start_ns,
+		.dur_ns = end_ns - start_ns,
+		.self_ns = end_ns - start_ns - inside_ns,
+		.nr_inside = calls->now.items - frame->start.items,
+		.arg = flags & FRAME_HAS_ARG ? frame->arg : 0,
+		.cpu = frame->cpu,
+		.flags = (flags & CALL_FLAGS) | (flags & FRAME_HELD ? TC_CALL_BAD_CLOCK : 0),
+		.end = end,
+		.has_arg = flags & FRAME_HAS_ARG,
+	};
+
+	if (unlikely(!call.function))
+		return tc_fail_memory(out->error);
+	/* An erased call leaves the sums alone, which moves what it held to its caller. */
+	calls->now.covered_ns += call.self_ns;
+	if (!tc_output_admit(out, end_ns, flags & HALF_SEEN ? 1 : 2))
+		return 0;
+	calls->now.items++;
+	out->totals.calls++;
+	out->totals.flagged_calls += call.flags != 0;
+	return out->sink.call ? out->sink.call(out->sink.context, &call) : 0;
+}
+
+static const struct tc_frame *pop(struct tc_stack *stack)
+{
+	const struct tc_frame *frame = &stack->frames[stack->depth--];
+
+	tc_stack_flag(stack, frame->flags & INHERITED_FLAGS);
+	return frame;
+}
+
+/* Ends the frames above @depth, whose exits were not seen. */
+static int unwind(struct tc_output *out, struct tc_calls *calls, struct tc_stack *stack,
+		  uint32_t depth, enum tc_call_end end, uint32_t flags)
+{
+	int ret = 0;
+
+	while (!ret && stack->depth > depth) {
+		const struct tc_frame *frame = pop(stack);
+
+		ret = deliver(out, calls, stack->image, frame, end,
+			      frame->flags | flags | TC_CALL_END_UNKNOWN);
+	}
+	return ret;
+}
+
+int tc_calls_abandon(struct tc_output *out, struct tc_calls *calls, struct tc_stack *stack,
+		     uint32_t flags)
+{
+	int ret = unwind(out, calls, &calls->kernel, 0, TC_END_OPEN,
+			 stack == &calls->kernel ? flags : 0);
+
+	if (!ret && (stack == &calls->user || calls->execing)) {
+		ret = unwind(out, calls, &calls->user, 0, TC_END_OPEN,
+			     stack == &calls->user ? flags : 0);
+		calls->user.floor = calls->now;
+		calls->execing = false;
+	}
+	calls->kernel.floor = calls->now;
+	return ret;
+}
+
+int tc_calls_exec(struct tc_output *out, struct tc_calls *calls)
+{
+	calls->execing = true;
+	return calls->kernel.depth ? 0 : tc_calls_abandon(out, calls, &calls->user, 0);
+}
+
+static int make_room(struct tc_output *out, struct tc_calls *calls, struct tc_stack *stack)
+{
+	uint32_t capacity = stack->capacity ? 2 * stack->capacity : FIRST_CAPACITY;
+	struct tc_frame *frames;
+
+	if (stack->depth < stack->capacity)
+		return 0;
+	if (stack->depth == TC_DECODE_DEPTH_MAX) {
+		tc_trace_add_problem(
+			out->trace,
+			"calls nest more than %u deep in thread %u, so the outer ones are shown in two parts",
+			TC_DECODE_DEPTH_MAX, calls->thread->tid);
+		return tc_calls_abandon(out, calls, stack, 0);
+	}
+	capacity = (uint32_t)tc_earlier(capacity, TC_DECODE_DEPTH_MAX);
+	frames = reallocarray(stack->frames, capacity + 1, sizeof(*frames));
+	if (!frames)
+		return tc_fail_memory(out->error);
+	frames[0] = (struct tc_frame){ .id = UINT32_MAX };
+	stack->frames = frames;
+	stack->capacity = capacity;
+	return 0;
+}
+
+static int enter(struct tc_output *out, struct tc_calls *calls, struct tc_stack *stack,
+		 const struct tc_call_event *event)
+{
+	const uint32_t id = tracecore_record_id(event->record);
+	const bool syscall = id < syscall_ids(stack);
+	int ret = 0;
+
+	/* It came from user mode, so whatever it did in the kernel before is over. */
+	if (syscall) {
+		calls->forked = false;
+		ret = tc_calls_abandon(out, calls, stack, 0);
+	}
+	ret = ret ?: make_room(out, calls, stack);
+	if (ret)
+		return ret;
+
+	calls->now.time = event->time;
+	stack->frames[++stack->depth] = (struct tc_frame){
+		.id = id,
+		.flags = (syscall ? FRAME_SYSCALL : 0) |
+			 (event->time != event->reading ? FRAME_HELD : 0),
+		.reading = event->reading,
+		.start = calls->now,
+		.cpu = event->cpu,
+	};
+	return 0;
+}
+
+static int leave_top(struct tc_output *out, struct tc_calls *calls, struct tc_stack *stack,
+		     const struct tc_call_event *event)
+{
+	const struct tc_frame *frame = pop(stack);
+
+	if (!(frame->flags & INHERITED_FLAGS) && event->reading - frame->reading < out->threshold) {
+		out->totals.rewound += 2;
+		return 0;
+	}
+	return deliver(out, calls, stack->image, frame, end_of(event->record),
+		       frame->flags | (event->time != event->reading ? FRAME_HELD : 0));
+}
+
+static int leave_unknown(struct tc_output *out, struct tc_calls *calls, struct tc_stack *stack,
+			 const struct tc_call_event *event)
+{
+	const struct tc_frame frame = {
+		.id = tracecore_record_id(event->record),
+		.start = stack->depth ? stack->frames[stack->depth].start : stack->floor,
+		.cpu = event->cpu,
+	};
+
+	if (calls->forked && frame.id < syscall_ids(stack)) {
+		tc_output_admit(out, tc_timeline_ns(&out->line, event->time), 1);
+		return 0;
+	}
+	return deliver(out, calls, stack->image, &frame, end_of(event->record),
+		       TC_CALL_START_UNKNOWN);
+}
+
+static int leave(struct tc_output *out, struct tc_calls *calls, struct tc_stack *stack,
+		 const struct tc_call_event *event)
+{
+	const uint32_t id = tracecore_record_id(event->record);
+	const bool syscall = id < syscall_ids(stack);
+	/* Nothing in the kernel encloses a syscall, so only its own exit can end it. */
+	const uint32_t bottom = in_syscall(stack);
+	uint32_t depth = syscall ? bottom : stack->depth;
+	bool matched;
+	int ret;
+
+	/* Every frame that the search passes ends, so each is passed once. */
+	while (depth > bottom && stack->frames[depth].id != id)
+		depth--;
+	matched = syscall ? bottom : depth > bottom;
+	ret = unwind(out, calls, stack, depth, TC_END_UNWOUND, 0);
+	if (ret)
+		return ret;
+
+	calls->now.time = event->time;
+	ret = matched ? leave_top(out, calls, stack, event) :
+			leave_unknown(out, calls, stack, event);
+	if (syscall)
+		calls->forked = false;
+	if (!ret && (syscall || (calls->execing && !calls->kernel.depth)))
+		ret = tc_calls_abandon(out, calls, &calls->kernel, 0);
+	return ret;
+}
+
+int tc_calls_event(struct tc_output *out, struct tc_calls *calls, struct tc_stack *stack,
+		   const struct tc_call_event *event)
+{
+	if (tracecore_record_kind(event->record) == TRACECORE_ENTER)
+		return enter(out, calls, stack, event);
+	return leave(out, calls, stack, event);
+}
+
+int tc_calls_run(struct tc_output *out, struct tc_calls *calls, struct tc_stack *stack,
+		 struct tc_stream *stream, uint64_t limit)
+{
+	const uint64_t base = stream->base, threshold = out->threshold;
+	const uint32_t first_id = syscall_ids(stack), cpu = stream->cpu;
+	const __u64 *next = stream->next, *const end = stream->end;
+	struct tc_frame *top, *last;
+	uint64_t now = calls->now.time;
+	int ret = 0;
+
+	if (!stack->frames || calls->execing || now != stream->reading)
+		return 0;
+	top = &stack->frames[stack->depth];
+	last = &stack->frames[stack->capacity];
+	/* A reading that has fallen off the timeline's start wraps to beyond this. */
+	limit = tc_earlier(limit, INT64_MAX);
+
+	for (; next < end && !ret; next++) {
+		const __u64 record = *next;
+		const uint64_t time = base + (uint32_t)record;
+		const uint32_t id = tracecore_record_id(record);
+
+		if (unlikely(time < now || time > limit))
+			break;
+		if (tracecore_record_kind(record) == TRACECORE_ENTER) {
+			if (unlikely(top == last || id < first_id))
+				break;
+			top++;
+			top->id = id;
+			top->flags = 0;
+			top->reading = top->start.time = time;
+			top->start.items = calls->now.items;
+			top->start.covered_ns = calls->now.covered_ns;
+			top->cpu = cpu;
+		} else if (unlikely(!tc_record_is_exit(record) || top->id != id || top->flags)) {
+			break;
+		} else if (time - top->reading < threshold) {
+			out->totals.rewound += 2;
+			top--;
+		} else {
+			calls->now.time = time;
+			ret = deliver(out, calls, stack->image, top--, end_of(record), 0);
+		}
+		now = time;
+	}
+
+	stack->depth = (uint32_t)(top - stack->frames);
+	calls->now.time = stream->now = stream->reading = now;
+	stream->written += (uint64_t)(next - stream->next);
+	stream->next = next;
+	return ret;
+}
+
+void tc_stack_set_arg(struct tc_stack *stack, uint64_t arg)
+{
+	if (!stack->depth)
+		return;
+	stack->frames[stack->depth].arg = arg;
+	stack->frames[stack->depth].flags |= FRAME_HAS_ARG;
+}
+
+void tc_calls_release(struct tc_calls *calls)
+{
+	struct tc_stack *const stacks[] = { &calls->user, &calls->kernel };
+
+	for (size_t i = 0; i < TC_ARRAY_SIZE(stacks); i++) {
+		free(stacks[i]->frames);
+		stacks[i]->frames = NULL;
+		stacks[i]->depth = stacks[i]->capacity = 0;
+	}
+}

@@ -1,0 +1,80 @@
+/* SPDX-License-Identifier: MIT */
+/* A thread's open calls: pairing enters with exits, and rewinding. */
+#ifndef TC_DECODE_CALLS_H
+#define TC_DECODE_CALLS_H
+
+#include "decode/functions.h"
+#include "decode/output.h"
+#include "decode/stream.h"
+
+/* Beside the TC_CALL_* flags: the call holds a mark. */
+#define TC_FRAME_MARKED (1u << 16)
+
+struct tc_frame {
+	uint32_t id;
+	uint32_t flags;	  /* a frame without any takes the fast path */
+	uint64_t reading; /* start.time, unless the clock was behind */
+	struct tc_point start;
+	uint64_t arg;
+	uint32_t cpu;
+};
+
+/* One side of the user/kernel boundary. */
+struct tc_stack {
+	struct tc_frame *frames; /* from 1; frames[0] matches no exit */
+	uint32_t depth, capacity;
+	struct tc_image *image;
+	struct tc_point floor; /* where a call of unknown start is shown to begin */
+};
+
+/* Starts zeroed, but for the thread. The kernel's calls lie inside the user's. */
+struct tc_calls {
+	const struct tc_thread *thread;
+	struct tc_point now; /* its last seen event */
+	struct tc_stack user, kernel;
+	bool forked;  /* it will return from a syscall that its parent entered */
+	bool execing; /* its user calls end with the kernel's */
+};
+
+/* An enter or an exit. */
+struct tc_call_event {
+	__u64 record;
+	uint64_t reading;
+	uint64_t time; /* not before the reading, nor before the thread's last event */
+	uint32_t cpu;
+};
+
+/* Those that return an int return 0, -ENOMEM or the sink's result. */
+int tc_calls_event(struct tc_output *out, struct tc_calls *calls, struct tc_stack *stack,
+		   const struct tc_call_event *event);
+
+/*
+ * The fast path. Consumes the stream's records for as long as they are plain enters and
+ * exits that are not after @limit. The stream's last record was this thread's.
+ */
+int tc_calls_run(struct tc_output *out, struct tc_calls *calls, struct tc_stack *stack,
+		 struct tc_stream *stream, uint64_t limit);
+
+/*
+ * Ends the stack's calls at the thread's last event, as open and with @flags. The user's
+ * take the kernel's with them.
+ */
+int tc_calls_abandon(struct tc_output *out, struct tc_calls *calls, struct tc_stack *stack,
+		     uint32_t flags);
+
+/* The thread has left its image: the user's calls end as soon as the kernel's have. */
+int tc_calls_exec(struct tc_output *out, struct tc_calls *calls);
+
+void tc_calls_release(struct tc_calls *calls);
+
+/* Gives all open calls TC_CALL_SPANS_GAP, TC_CALL_BAD_CLOCK or TC_FRAME_MARKED. */
+static inline void tc_stack_flag(struct tc_stack *stack, uint32_t flag)
+{
+	/* Each frame hands these to its caller when it ends. */
+	if (stack->depth)
+		stack->frames[stack->depth].flags |= flag;
+}
+
+void tc_stack_set_arg(struct tc_stack *stack, uint64_t arg);
+
+#endif /* TC_DECODE_CALLS_H */

@@ -1,0 +1,44 @@
+/* SPDX-License-Identifier: MIT */
+/* From the ids in records to functions, which are made when they are first needed. */
+#ifndef TC_DECODE_FUNCTIONS_H
+#define TC_DECODE_FUNCTIONS_H
+
+#include "base/array.h"
+#include "base/map.h"
+#include "decode/decode.h"
+
+struct htab;
+
+/* Starts zeroed, but for the trace. */
+struct tc_functions {
+	const struct tc_trace *trace;
+	TC_ARRAY(struct tc_function *) all;
+	struct htab *by_name;
+	struct tc_map images;
+};
+
+/* One space of ids. */
+struct tc_image {
+	struct tc_functions *functions;
+	uint32_t number;
+	bool kernel_side;
+	uint32_t nr_dense;
+	struct tc_map sparse; /* the ids from nr_dense up */
+	const struct tc_function *dense[];
+};
+
+/* Those that return a pointer return NULL when memory runs out. */
+struct tc_image *tc_functions_image(struct tc_functions *functions,
+				    const struct tc_trace_ring *ring);
+void tc_functions_release(struct tc_functions *functions);
+
+const struct tc_function *tc_image_resolve(struct tc_image *image, uint32_t id);
+
+static inline const struct tc_function *tc_image_function(struct tc_image *image, uint32_t id)
+{
+	if (__builtin_expect(id < image->nr_dense && image->dense[id], 1))
+		return image->dense[id];
+	return tc_image_resolve(image, id);
+}
+
+#endif /* TC_DECODE_FUNCTIONS_H */

@@ -1,0 +1,54 @@
+// SPDX-License-Identifier: MIT
+#include "decode/output.h"
+
+int tc_output_mark(struct tc_output *out, struct tc_point *at, const struct tc_mark *mark)
+{
+	if (!tc_output_admit(out, mark->ts_ns, 1))
+		return 0;
+	at->items++;
+	out->totals.marks++;
+	return out->sink.mark ? out->sink.mark(out->sink.context, mark) : 0;
+}
+
+int tc_output_gap(struct tc_output *out, struct tc_point *at, const struct tc_gap *gap)
+{
+	if (!tc_output_admit(out, gap->end_ns, 0))
+		return 0;
+	if (at)
+		at->items++;
+	out->totals.gaps++;
+	return out->sink.gap ? out->sink.gap(out->sink.context, gap) : 0;
+}
+
+int tc_output_sched(struct tc_output *out, struct tc_sched *sched)
+{
+	sched->ts_ns = out->sched_ns = tc_later(sched->ts_ns, out->sched_ns);
+	if (!tc_output_admit(out, sched->ts_ns, 1))
+		return 0;
+	out->totals.sched++;
+	return out->sink.sched ? out->sink.sched(out->sink.context, sched) : 0;
+}
+
+const char *tc_call_end_name(enum tc_call_end end)
+{
+	static const char *const names[] = {
+		[TC_END_RETURN] = "return",	[TC_END_TAIL] = "tail",
+		[TC_END_TAIL_OUT] = "tail-out", [TC_END_UNWOUND] = "unwound",
+		[TC_END_OPEN] = "open",
+	};
+
+	return names[end];
+}
+
+const char *tc_gap_cause_name(enum tc_gap_cause cause)
+{
+	static const char *const names[] = {
+		[TC_GAP_OVERWRITTEN] = "overwritten",
+		[TC_GAP_DROPPED] = "dropped",
+		[TC_GAP_DAMAGED] = "damaged",
+		[TC_GAP_IN_FLIGHT] = "in-flight",
+		[TC_GAP_CLOCK] = "clock",
+	};
+
+	return names[cause];
+}
