@@ -52,8 +52,8 @@ static void open_block(struct tc_writer *w, const struct tc_writer_context *cont
 	if (last) {
 		block->written_before = last->written_before + tracecore_state_words(last->state) -
 					w->context_words;
-		block->rewound_before =
-			last->rewound_before + 2ull * tracecore_state_rewound(last->state);
+		block->rewound_before = last->rewound_before +
+					2ull * tracecore_state_rewound(last->state);
 	}
 	/* These pair with the reader's first load of seq, and with its load of head. */
 	smp_store_release(&block->seq, seq);

@@ -241,14 +241,14 @@ struct tracecore_exec {
  * Ids in per-CPU rings. Syscalls do not nest, and sigreturn and exec change their
  * number on the way, so any syscall's exit ends whichever syscall is open.
  */
-#define TRACECORE_NR_SYSCALLS 1024u	  /* the last stands for all invalid numbers */
-#define TRACECORE_ID_SYSCALL 0u		  /* + the x86-64 number */
-#define TRACECORE_ID_SYSCALL_IA32 1024u	  /* + the i386 number */
-#define TRACECORE_ID_SOFTIRQ 2048u	  /* + the softirq's number */
-#define TRACECORE_ID_VECTOR 2080u	  /* + enum tracecore_vector */
-#define TRACECORE_ID_IRQ 2112u		  /* + the interrupt's number */
+#define TRACECORE_NR_SYSCALLS 1024u	   /* the last stands for all invalid numbers */
+#define TRACECORE_ID_SYSCALL 0u		   /* + the x86-64 number */
+#define TRACECORE_ID_SYSCALL_IA32 1024u	   /* + the i386 number */
+#define TRACECORE_ID_SOFTIRQ 2048u	   /* + the softirq's number */
+#define TRACECORE_ID_VECTOR 2080u	   /* + enum tracecore_vector */
+#define TRACECORE_ID_IRQ 2112u		   /* + the interrupt's number */
 #define TRACECORE_NR_IRQS (65536u - 2112u) /* the last stands for all higher numbers */
-#define TRACECORE_ID_FUNCTION 65536u	  /* + the index in the capture's list of functions */
+#define TRACECORE_ID_FUNCTION 65536u	   /* + the index in the capture's list of functions */
 
 enum tracecore_vector {
 	TRACECORE_VECTOR_LOCAL_TIMER,

@@ -29,7 +29,7 @@ int tc_array_grow(void *items_pointer, size_t *capacity, size_t wanted, size_t i
 			       sizeof(__typeof__((array)->items[0]))))
 
 /* Appends one item, which may move the others. Yields 0 or -ENOMEM. */
-#define tc_array_push(array, ...)                      \
+#define tc_array_push(array, ...)                       \
 	(tc_array_reserve(array, (array)->count + 1) ?: \
 		 ((array)->items[(array)->count++] = (__VA_ARGS__), 0))
 

@@ -1,0 +1,283 @@
+// SPDX-License-Identifier: GPL-2.0 OR MIT
+/*
+ * Kernel functions, through the trampoline module, which calls each function's
+ * body between on_enter() and on_exit(). All per-call state is in its frame.
+ */
+#include <linux/hash.h>
+#include <linux/log2.h>
+#include <linux/module.h>
+#include <linux/slab.h>
+
+#include "record.h"
+#include "sites.h"
+#include "sources.h"
+#include "stack.h"
+#include "trampoline/trampoline.h"
+
+/* Kernel and module text lies in the top 2 GB, so an address's low half identifies it. */
+struct hook {
+	u32 body;  /* 0 in a free entry */
+	u32 value; /* the id, and above it the stack words or GONE */
+};
+
+#define ID_BITS 24
+#define ID_MASK GENMASK(ID_BITS - 1, 0)
+#define GONE U32_MAX /* the function's module was unloaded */
+
+/* Writers read this only inside a write, and it changes only while no CPU is recording. */
+static struct {
+	struct hook *hooks; /* open addressing, at most half full */
+	u32 mask;
+	u32 generation;
+	unsigned long return_site;
+} table __read_mostly;
+
+/* Holds table.hooks against the module notifier. */
+static DEFINE_MUTEX(table_lock);
+
+static const struct tracecore_trampoline *trampoline;
+static struct ftrace_ops *ops;
+
+static __always_inline struct hook *find_hook(u32 body)
+{
+	u32 i = hash_32(body, ilog2(TC_FUNCTIONS_MAX) + 1);
+
+	while (unlikely(table.hooks[i & table.mask].body != body) &&
+	       table.hooks[i & table.mask].body)
+		i++;
+	return &table.hooks[i & table.mask];
+}
+
+static __always_inline void claim_frame(struct tracecore_frame *frame, u32 id)
+{
+	frame->generation = table.generation;
+	frame->cookie = id;
+	/* Only a tail call keeps the trampoline's return address, and it restores %rbp first. */
+	if (unlikely(frame->parent == table.return_site))
+		container_of(frame->bp, struct tracecore_frame, bp)->cookie |= TRACECORE_FRAME_TAIL;
+}
+
+static int record_enter(struct tc_cpu *cpu, struct tracecore_frame *frame)
+{
+	const struct hook *hook = find_hook(frame->body);
+	const u32 value = READ_ONCE(hook->value);
+	struct tc_stack stack;
+
+	if (!hook->body || value == GONE)
+		return TRACECORE_SKIP;
+	stack = tc_stack_find((unsigned long)frame);
+	if (!tc_stack_has_room(stack, (unsigned long)frame)) {
+		tc_record_put_loss(cpu, TRACECORE_LOSS_STACK, 2);
+		return TRACECORE_SKIP;
+	}
+	claim_frame(frame, value & ID_MASK);
+	tc_record_put_call(cpu, TRACECORE_ENTER, value & ID_MASK);
+	/* The count may be a guess, and the page above a stack is not mapped. */
+	return min_t(unsigned long, value >> ID_BITS,
+		     (stack.high - (unsigned long)(frame + 1)) / sizeof(long));
+}
+
+static noinline int enter_slow(struct tracecore_frame *frame)
+{
+	unsigned long flags;
+	struct tc_cpu *cpu = tc_record_begin_calls(&flags, 2);
+	int result;
+
+	if (!cpu)
+		return TRACECORE_SKIP;
+	result = record_enter(cpu, frame);
+	tc_record_end(cpu, flags);
+	return result;
+}
+
+/* Takes the common case: no stack arguments, on a task's stack. */
+static __always_inline bool try_enter(struct tc_cpu *cpu, struct tracecore_frame *frame)
+{
+	const struct hook *hook = find_hook(frame->body);
+	const u32 id = READ_ONCE(hook->value);
+
+	/* A free entry's value is 0. */
+	if (unlikely(id - 1 >= ID_MASK || !tc_stack_task_has_room((unsigned long)frame)))
+		return false;
+	claim_frame(frame, id);
+	return tc_record_try_put(cpu, TRACECORE_ENTER, id);
+}
+
+static int on_enter(struct tracecore_frame *frame)
+{
+	unsigned long flags;
+	struct tc_cpu *cpu;
+
+	if (tc_record_try_begin(&cpu, &flags)) {
+		if (likely(try_enter(cpu, frame))) {
+			tc_record_end(cpu, flags);
+			return 0;
+		}
+		tc_record_end(cpu, flags);
+	}
+	return enter_slow(frame);
+}
+
+/* A sleeper may return from a call that an earlier capture, or an earlier load, saw. */
+static __always_inline bool is_ours(const struct tracecore_frame *frame)
+{
+	return frame->generation == table.generation;
+}
+
+static noinline void exit_slow(const struct tracecore_frame *frame)
+{
+	const bool tail = frame->cookie & TRACECORE_FRAME_TAIL;
+	unsigned long flags;
+	struct tc_cpu *cpu = tc_record_begin_calls(&flags, 1);
+
+	if (!cpu)
+		return;
+	if (is_ours(frame))
+		tc_record_put_call(cpu, tail ? TRACECORE_EXIT_TAIL : TRACECORE_EXIT,
+				   frame->cookie & ID_MASK);
+	tc_record_end(cpu, flags);
+}
+
+static void on_exit(struct tracecore_frame *frame)
+{
+	unsigned long flags;
+	struct tc_cpu *cpu;
+
+	if (likely(!(frame->cookie & TRACECORE_FRAME_TAIL)) && tc_record_try_begin(&cpu, &flags)) {
+		if (likely(is_ours(frame) &&
+			   tc_record_try_put(cpu, TRACECORE_EXIT, frame->cookie))) {
+			tc_record_end(cpu, flags);
+			return;
+		}
+		tc_record_end(cpu, flags);
+	}
+	exit_slow(frame);
+}
+
+static int fill_table(const struct tracecore_function *functions, u32 count, unsigned long *ips)
+{
+	const u32 size = roundup_pow_of_two(2 * count);
+
+	table.hooks = kvcalloc(size, sizeof(*table.hooks), GFP_KERNEL);
+	if (!table.hooks)
+		return -ENOMEM;
+	table.mask = size - 1;
+	for (u32 i = 0; i < count; i++) {
+		enum tracecore_site site;
+		struct hook *hook;
+
+		ips[i] = tc_site_find(functions[i].address, &site);
+		if (!ips[i])
+			return -ENOENT;
+		hook = find_hook(ips[i] + MCOUNT_INSN_SIZE);
+		if (hook->body)
+			return -EINVAL;
+		hook->body = ips[i] + MCOUNT_INSN_SIZE;
+		hook->value = functions[i].stack_words << ID_BITS | (TRACECORE_ID_FUNCTION + i);
+	}
+	return 0;
+}
+
+static void free_hooks(void)
+{
+	if (ops)
+		ftrace_free_filter(ops);
+	kfree(ops);
+	ops = NULL;
+
+	mutex_lock(&table_lock);
+	kvfree(table.hooks);
+	table.hooks = NULL;
+	mutex_unlock(&table_lock);
+}
+
+static int hook_functions(const struct tracecore_function *functions, u32 count, unsigned long *ips)
+{
+	int err;
+
+	mutex_lock(&table_lock);
+	err = fill_table(functions, count, ips);
+	mutex_unlock(&table_lock);
+	if (err)
+		return err;
+
+	ops = kzalloc(sizeof(*ops), GFP_KERNEL);
+	if (!ops)
+		return -ENOMEM;
+	err = ftrace_set_filter_ips(ops, ips, count, 0, 1);
+	if (err)
+		return err == -EINVAL ? -ENOENT : err;
+	err = register_ftrace_direct(ops, trampoline->entry);
+	return err == -EBUSY ? -EADDRINUSE : err;
+}
+
+static int attach(const struct tc_config *config)
+{
+	const u32 count = config->start.nr_functions;
+	unsigned long *ips;
+	int err;
+
+	if (!count)
+		return 0;
+	if (!trampoline) {
+		trampoline = symbol_get(tracecore_trampoline_v1);
+		if (!trampoline)
+			return -ENOPKG;
+		trampoline->connect(on_enter, on_exit);
+	}
+	table.generation = trampoline->next_generation();
+	table.return_site = trampoline->return_site;
+
+	ips = kvmalloc_array(count, sizeof(*ips), GFP_KERNEL);
+	if (!ips)
+		return -ENOMEM;
+	err = hook_functions(config->functions, count, ips);
+	kvfree(ips);
+	if (err)
+		free_hooks();
+	return err;
+}
+
+static void detach(void)
+{
+	if (!ops)
+		return;
+	/* If ftrace has shut itself down, it may still hold the ops: leave them to it. */
+	if (unregister_ftrace_direct(ops, trampoline->entry, false))
+		ops = NULL;
+	free_hooks();
+}
+
+const struct tc_source tc_source_function = { attach, detach };
+
+/*
+ * ftrace keeps an unloaded module's addresses in our filter. A new module could
+ * put a function with other arguments at one of them.
+ */
+static int on_module(struct notifier_block *block, unsigned long state, void *module)
+{
+	if (state != MODULE_STATE_COMING)
+		return NOTIFY_DONE;
+	mutex_lock(&table_lock);
+	for (u32 i = 0; table.hooks && i <= table.mask; i++)
+		if (within_module((long)(s32)table.hooks[i].body, module))
+			WRITE_ONCE(table.hooks[i].value, GONE);
+	mutex_unlock(&table_lock);
+	return NOTIFY_OK;
+}
+
+static struct notifier_block module_notifier = { .notifier_call = on_module };
+
+int tc_function_init(void)
+{
+	return register_module_notifier(&module_notifier);
+}
+
+void tc_function_exit(void)
+{
+	unregister_module_notifier(&module_notifier);
+	if (!trampoline)
+		return;
+	trampoline->disconnect();
+	symbol_put(tracecore_trampoline_v1);
+}
