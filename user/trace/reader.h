@@ -8,8 +8,15 @@
 #include "base/error.h"
 #include "trace/trace.h"
 
+/* A trace and its cursors serve one thread at a time. */
 struct tc_trace;
 struct tc_trace_cursor;
+
+/* Whether a file that starts with these bytes is a trace, or what a cut left of one. */
+bool tc_trace_recognise(const void *start, size_t size);
+
+/* Gives the size of a file that can be read at any offset, or says why @fd is not one. */
+int tc_trace_check_file(int fd, const char *name, uint64_t *size, struct tc_error *error);
 
 /* Takes over @fd, also on failure. A cut or damaged file opens, with its problems listed. */
 int tc_trace_open(struct tc_trace **trace, int fd, const char *name, struct tc_error *error);

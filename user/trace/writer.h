@@ -30,6 +30,9 @@ int tc_trace_write_ring(struct tc_trace_writer *writer, const struct tc_trace_ri
 int tc_trace_write_block(struct tc_trace_writer *writer, uint32_t ring,
 			 const struct tracecore_block *block, struct tc_error *error);
 
+/* Writes what is buffered, so that the file holds every block so far. It does not sync. */
+int tc_trace_writer_flush(struct tc_trace_writer *writer, struct tc_error *error);
+
 /* Writes what is buffered and marks the file as whole. */
 int tc_trace_writer_finish(struct tc_trace_writer *writer, struct tc_error *error);
 

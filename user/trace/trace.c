@@ -1,0 +1,23 @@
+// SPDX-License-Identifier: MIT
+#include "trace/trace.h"
+
+#define NS_PER_SECOND 1000000000u
+
+const char *tc_layer_name(enum tc_layer layer)
+{
+	static const char *const names[TC_NR_LAYERS] = {
+		[TC_LAYER_USER] = "user",     [TC_LAYER_SYSCALL] = "syscall",
+		[TC_LAYER_KERNEL] = "kernel", [TC_LAYER_IRQ] = "irq",
+		[TC_LAYER_FAULT] = "fault",
+	};
+
+	return names[layer];
+}
+
+uint64_t tc_clock_ticks(const struct tc_clock *clock, uint64_t ns)
+{
+	unsigned __int128 ticks = ((unsigned __int128)ns * clock->hz + NS_PER_SECOND - 1) /
+				  NS_PER_SECOND;
+
+	return ticks > UINT64_MAX ? UINT64_MAX : (uint64_t)ticks;
+}
