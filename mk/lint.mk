@@ -27,7 +27,7 @@ format:
 lint-format: $(C_FILES:%=$(LINT)/%.format)
 lint-tidy: $(TIDY_FILES:%=$(LINT)/%.tidy)
 lint-shell: $(SHELL_FILES:%=$(LINT)/%.shell)
-lint-sparse: $(if $(wildcard Kbuild),$(LINT)/sparse)
+lint-sparse: $(LINT)/sparse
 
 lint-python:
 	$(if $(PYTHON_FILES),$(Q)mypy --strict --cache-dir $(LINT)/mypy $(PYTHON_FILES))
@@ -47,29 +47,34 @@ $(LINT)/%.shell: % .shellcheckrc $(filter %.bash,$(SHELL_FILES))
 	$(Q)shellcheck $(if $(filter %.bats,$<),-e SC2030 -e SC2031 -e SC2154) $<
 	$(stamp)
 
-# Kernel code is read against the guest's 6.1 headers, which suit Debian 12's clang.
+# Kernel code is read against the guest's 6.1 headers, which suit Debian 12's clang, and with the
+# features that Kbuild detected when it built for sparse. The kernel's paravirt macros assign
+# registers to themselves, which one check takes for garbage.
 TIDY_FLAGS = $(TC_CPPFLAGS) -std=gnu11
 $(KERNEL_FILES:%=$(LINT)/%.tidy): TIDY_FLAGS = $(call kernel_flags,$(shell scripts/guest/kernel 6.1))
+$(KERNEL_FILES:%=$(LINT)/%.tidy): TIDY_OPTIONS = --checks=-clang-analyzer-core.uninitialized.Assign
+$(KERNEL_FILES:%=$(LINT)/%.tidy): | $(LINT)/sparse
 kernel_flags = -std=gnu11 -nostdinc -O2 -w -Ikmod -D__KERNEL__ -DMODULE -DCC_USING_FENTRY \
 	-DKBUILD_MODNAME='"lint"' -DKBUILD_BASENAME='"lint"' -D__KBUILD_MODNAME=kmod_lint \
 	$(foreach dir,arch/x86/include include arch/x86/include/uapi include/uapi, \
 		-isystem $(wildcard $(1)/usr/src/*-common)/$(dir) \
 		-isystem $(1)/build/$(subst include,include/generated,$(dir))) \
 	-isystem $(1)/build/include -include linux/kconfig.h -include linux/compiler_types.h \
-	$(addprefix -include ,$(wildcard kmod/compat.h))
+	-include kmod/compat.h \
+	$(shell grep -o -e '-DTC_HAVE_[A-Z0-9_]*' $(BUILD)/module/$(file <$(1)/release)/kmod/.main.o.cmd)
 
 # The bound on the analyser's search keeps a file to about a second.
 $(LINT)/%.tidy: % .clang-tidy
 	$(say) TIDY $<
 	@mkdir -p $(@D)
 	$(Q)$(CC) $(TIDY_FLAGS) -MM -MP -MT $@ -MF $@.d $<
-	$(Q)$(CLANG_TIDY) --quiet $< -- $(TIDY_FLAGS) -fno-caret-diagnostics \
+	$(Q)$(CLANG_TIDY) --quiet $(TIDY_OPTIONS) $< -- $(TIDY_FLAGS) -fno-caret-diagnostics \
 		-Xclang -analyzer-config -Xclang max-nodes=10000
 	$(stamp)
 
-$(LINT)/sparse: $(KERNEL_FILES) $(wildcard Kbuild)
+$(LINT)/sparse: $(KERNEL_FILES) Kbuild
 	$(say) SPARSE kmod
-	$(Q)$(MAKE) module-sparse KDIR=$$(scripts/guest/kernel 6.1)/build TRACECORE_EXTRAS=1
+	$(Q)$(MAKE) -s module-sparse KDIR=$$(scripts/guest/kernel 6.1)/build TRACECORE_EXTRAS=1
 	$(stamp)
 
 -include $(wildcard $(TIDY_FILES:%=$(LINT)/%.tidy.d))
