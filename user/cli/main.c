@@ -17,6 +17,9 @@ static const struct {
 	const struct tc_command *command;
 	const char *heading;
 } commands[] = {
+	{ &tc_command_info, "Read" },
+	{ &tc_command_show, NULL },
+	{ &tc_command_report, NULL },
 	{ &help_command, "Other" },
 };
 

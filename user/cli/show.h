@@ -3,8 +3,8 @@
 #ifndef TC_CLI_SHOW_H
 #define TC_CLI_SHOW_H
 
-#include "analysis/filter.h"
-#include "cli/cli.h"
+#include "cli/reading.h"
+#include "decode/ordered.h"
 
 enum tc_color {
 	TC_COLOR_AUTO,
@@ -20,10 +20,28 @@ struct tc_show_options {
 	bool json;
 };
 
-/* Fills a struct tc_show_options. */
 extern const struct tc_option tc_show_option_table[];
+
+/* The option groups that fill the struct tc_show_options at @offset. */
+#define TC_SHOW_GROUPS(offset)                                   \
+	{ "Filters", tc_filter_option_table,                     \
+	  (offset) + offsetof(struct tc_show_options, filter) }, \
+	{                                                        \
+		"Printing", tc_show_option_table, (offset)       \
+	}
 
 /* Prints the trees, and any warnings or error. Returns the exit status. */
 int tc_show_trace(struct tc_trace *trace, const struct tc_show_options *options);
+
+/* The state of the text form. */
+struct tc_show_text {
+	uint64_t first_ns; /* times count from this */
+	bool color;
+	bool begun;
+	const struct tc_thread *thread; /* of the last line */
+};
+
+void tc_show_text(struct tc_show_text *text, const struct tc_item *item, uint64_t level);
+void tc_show_json(const struct tc_item *item);
 
 #endif /* TC_CLI_SHOW_H */

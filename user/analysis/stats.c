@@ -1,0 +1,207 @@
+// SPDX-License-Identifier: MIT
+#include "analysis/stats.h"
+
+#include <stdlib.h>
+
+#include "base/map.h"
+
+#define HISTOGRAM_MEMORY (24u << 20)
+
+/* What is remembered of a function while collecting. */
+struct tracker {
+	bool known, selected;
+	const struct tc_thread *thread; /* of its latest call */
+	uint64_t *last_end_ns;		/* that thread's entry in last_ends */
+};
+
+struct collector {
+	struct tc_stats *stats; /* its functions are by index until the end */
+	const struct tc_filter *filter;
+	struct tc_error *error;
+	struct tc_window window;
+	bool *threads; /* by index: selected; NULL for all */
+	uint32_t nr_threads;
+	TC_ARRAY(struct tracker) trackers;
+	struct tc_map last_ends; /* by function and thread: when its latest call ended */
+};
+
+static inline bool is_selected(const struct collector *collector, const struct tc_call *call)
+{
+	uint32_t thread = call->thread->index;
+
+	if (collector->threads && (thread >= collector->nr_threads || !collector->threads[thread]))
+		return false;
+	return tc_window_overlaps(&collector->window, call->start_ns,
+				  call->start_ns + call->dur_ns);
+}
+
+static int meet_function(struct collector *collector, const struct tc_function *function)
+{
+	struct tc_stats *stats = collector->stats;
+	size_t count = (size_t)function->index + 1;
+
+	if (tc_array_reserve(&collector->trackers, count) ||
+	    tc_array_reserve(&stats->functions, count))
+		return -ENOMEM;
+	if (count > stats->functions.count)
+		stats->functions.count = count;
+	stats->functions.items[function->index].function = function;
+	collector->trackers.items[function->index] = (struct tracker){
+		.known = true,
+		.selected = tc_filter_function(collector->filter, function),
+	};
+	return 0;
+}
+
+static int change_thread(struct collector *collector, struct tracker *tracker,
+			 const struct tc_call *call)
+{
+	uint64_t key = (uint64_t)call->function->index << 32 | call->thread->index;
+	uint64_t *last_end_ns = tc_map_get(&collector->last_ends, key);
+
+	if (!last_end_ns) {
+		last_end_ns = calloc(1, sizeof(*last_end_ns));
+		if (!last_end_ns || tc_map_put(&collector->last_ends, key, last_end_ns)) {
+			free(last_end_ns);
+			return -ENOMEM;
+		}
+	}
+	tracker->thread = call->thread;
+	tracker->last_end_ns = last_end_ns;
+	return 0;
+}
+
+static int count_call(void *context, const struct tc_call *call)
+{
+	struct collector *collector = context;
+	struct tc_stats *stats = collector->stats;
+	uint32_t index = call->function->index;
+	struct tc_function_stats *row;
+	struct tracker *tracker;
+
+	if (!is_selected(collector, call))
+		return 0;
+	if ((index >= stats->functions.count || !collector->trackers.items[index].known) &&
+	    meet_function(collector, call->function))
+		return tc_fail_memory(collector->error);
+	tracker = &collector->trackers.items[index];
+	if (!tracker->selected)
+		return 0;
+	if (tracker->thread != call->thread && change_thread(collector, tracker, call))
+		return tc_fail_memory(collector->error);
+
+	row = &stats->functions.items[index];
+	row->count++;
+	row->total_ns += call->dur_ns;
+	row->self_ns += call->self_ns;
+	/* Calls come as they end, so one that ended after this one began lay inside it. */
+	row->recursive |= (*tracker->last_end_ns > call->start_ns) & (call->nr_inside != 0);
+	*tracker->last_end_ns = call->start_ns + call->dur_ns;
+	if (!call->flags && tc_distribution_add(&row->durations, call->dur_ns, &stats->percentiles))
+		return tc_fail_memory(collector->error);
+	return 0;
+}
+
+static int refine_call(void *context, const struct tc_call *call)
+{
+	struct collector *collector = context;
+	struct tc_stats *stats = collector->stats;
+	uint32_t index = call->function->index;
+
+	if (call->flags || index >= stats->functions.count || !is_selected(collector, call))
+		return 0;
+	if (tc_distribution_add_again(&stats->functions.items[index].durations, call->dur_ns,
+				      &stats->percentiles))
+		return tc_fail_memory(collector->error);
+	return 0;
+}
+
+static int run(struct collector *collector, struct tc_decoder *decoder,
+	       int (*call)(void *context, const struct tc_call *call))
+{
+	const struct tc_sink sink = { .context = collector, .call = call };
+
+	return tc_decoder_run(decoder, collector->filter->threshold_ns, &sink, collector->error);
+}
+
+/* The time of the first event and the threads' final names take a run of their own. */
+static int resolve_filter(struct collector *collector, struct tc_decoder *decoder)
+{
+	const struct tc_filter *filter = collector->filter;
+	int ret;
+
+	collector->window = tc_filter_window(filter, 0);
+	if (!filter->from.given && !filter->to.given && !tc_filter_has_threads(filter))
+		return 0;
+	ret = run(collector, decoder, NULL);
+	if (ret)
+		return ret;
+	collector->window = tc_filter_window(filter, tc_decoder_totals(decoder)->first_ns);
+	collector->nr_threads = tc_decoder_nr_threads(decoder);
+	collector->threads = calloc((size_t)collector->nr_threads + 1, sizeof(bool));
+	if (!collector->threads)
+		return tc_fail_memory(collector->error);
+	for (uint32_t i = 0; i < collector->nr_threads; i++)
+		collector->threads[i] = tc_filter_thread(filter, tc_decoder_thread(decoder, i));
+	return 0;
+}
+
+/* Returns 1 if some percentile needs another pass. */
+static int settle(struct tc_stats *stats, struct tc_error *error)
+{
+	int again = 0;
+
+	for (size_t i = 0; i < stats->functions.count; i++) {
+		int ret = tc_distribution_settle(&stats->functions.items[i].durations,
+						 &stats->percentiles);
+
+		if (ret == -ESTALE)
+			return tc_fail(error, ret,
+				       "the trace changed while it was read; try again");
+		if (ret < 0)
+			return tc_fail_memory(error);
+		again |= ret;
+	}
+	return again;
+}
+
+static void drop_uncalled(struct tc_stats *stats)
+{
+	size_t count = 0;
+
+	for (size_t i = 0; i < stats->functions.count; i++)
+		if (stats->functions.items[i].count)
+			stats->functions.items[count++] = stats->functions.items[i];
+	stats->functions.count = count;
+}
+
+int tc_stats_collect(struct tc_stats *stats, struct tc_decoder *decoder,
+		     const struct tc_filter *filter, const uint32_t *wanted, size_t nr_wanted,
+		     struct tc_error *error)
+{
+	struct collector collector = { .stats = stats, .filter = filter, .error = error };
+	int ret;
+
+	*stats = (struct tc_stats){
+		.percentiles = { wanted, nr_wanted, { .limit = HISTOGRAM_MEMORY } },
+	};
+	ret = resolve_filter(&collector, decoder) ?: run(&collector, decoder, count_call);
+	while (!ret && (ret = settle(stats, error)) > 0)
+		ret = run(&collector, decoder, refine_call);
+	tc_map_clear(&collector.last_ends, free);
+	free(collector.trackers.items);
+	free(collector.threads);
+	if (ret)
+		tc_stats_release(stats);
+	else
+		drop_uncalled(stats);
+	return ret;
+}
+
+void tc_stats_release(struct tc_stats *stats)
+{
+	for (size_t i = 0; i < stats->functions.count; i++)
+		tc_distribution_release(&stats->functions.items[i].durations, &stats->percentiles);
+	free(stats->functions.items);
+	*stats = (struct tc_stats){ 0 };
+}

@@ -1,0 +1,172 @@
+// SPDX-License-Identifier: MIT
+#include "cli/reading.h"
+
+#include <string.h>
+
+#include "base/text.h"
+#include "base/units.h"
+
+static int parse_moment(void *field, const char *text, struct tc_error *error)
+{
+	struct tc_moment *moment = field;
+
+	moment->given = true;
+	moment->absolute = text[0] == '@';
+	return tc_duration_parse(text + moment->absolute, &moment->ns, error);
+}
+
+/* Refuses a range that ends before it begins, whichever end is given second. */
+static int check_range(const struct tc_filter *filter, struct tc_error *error)
+{
+	if (filter->from.given && filter->to.given &&
+	    filter->from.absolute == filter->to.absolute && filter->from.ns > filter->to.ns)
+		return tc_fail(error, -EINVAL, "the range ends before it begins; swap its ends");
+	return 0;
+}
+
+static int parse_from(void *field, const char *text, struct tc_error *error)
+{
+	struct tc_filter *filter = field;
+
+	return parse_moment(&filter->from, text, error) ?: check_range(filter, error);
+}
+
+static int parse_to(void *field, const char *text, struct tc_error *error)
+{
+	struct tc_filter *filter = field;
+
+	return parse_moment(&filter->to, text, error) ?: check_range(filter, error);
+}
+
+const struct tc_option tc_import_option_table[] = {
+	{ "binary", 0, "PATH", "The program that names the functions in another tool's file",
+	  tc_option_string, offsetof(struct tc_import_options, binary) },
+	{ 0 },
+};
+
+const struct tc_option tc_filter_option_table[] = {
+	{ "pid", 'p', "PID,...", "Only these processes", tc_option_ids,
+	  offsetof(struct tc_filter, pids) },
+	{ "tid", 't', "TID,...", "Only these threads", tc_option_ids,
+	  offsetof(struct tc_filter, tids) },
+	{ "thread", 0, "GLOB", "Only threads with this name; may be repeated", tc_option_strings,
+	  offsetof(struct tc_filter, threads) },
+	{ "name", 'n', "GLOB",
+	  "Only calls with this name, such as 'vfs_*' or syscall:read; may be repeated",
+	  tc_option_strings, offsetof(struct tc_filter, names) },
+	{ "from", 0, "TIME",
+	  "Leave out what ended before TIME: 1.5ms after the first event, or @12.5s on the "
+	  "trace's clock",
+	  parse_from, 0 },
+	{ "to", 0, "TIME", "Leave out what began after TIME", parse_to, 0 },
+	{ "threshold", 0, "DURATION", "Erase shorter calls, unless they hold a mark",
+	  tc_option_duration, offsetof(struct tc_filter, threshold_ns) },
+	{ 0 },
+};
+
+int tc_read_trace(struct tc_trace *trace, tc_reading *work, const void *options)
+{
+	struct tc_decoder *decoder;
+	struct tc_error error;
+	int ret = tc_decoder_open(&decoder, trace, &error);
+
+	if (!ret) {
+		ret = work(trace, decoder, options, &error);
+		tc_decoder_close(decoder);
+	}
+	for (size_t i = 0; i < tc_trace_nr_problems(trace); i++)
+		tc_cli_warn("%s", tc_trace_problem(trace, i));
+	if (tc_trace_meta(trace)->tsc_unstable)
+		tc_cli_warn("the traced machine's TSC was unstable, so times may be wrong");
+	return ret ? tc_cli_fail(&error) : TC_EXIT_DONE;
+}
+
+int tc_read_file(const char *path, const struct tc_import_options *import, tc_reading *work,
+		 const void *options)
+{
+	struct tc_trace *trace;
+	struct tc_error error;
+	int status;
+
+	if (tc_import_open(&trace, path, import, &error))
+		return tc_cli_fail(&error);
+	status = tc_read_trace(trace, work, options);
+	tc_trace_close(trace);
+	return status;
+}
+
+void tc_warn_of_losses(const struct tc_decoder *decoder)
+{
+	const struct tc_decode_totals *totals = tc_decoder_totals(decoder);
+
+	if (totals->overwritten)
+		tc_cli_note("%s older events were overwritten; a larger --buffer keeps more",
+			    tc_count_text(totals->overwritten).text);
+	if (totals->dropped)
+		tc_cli_warn("%s events were dropped while recording, so calls may be missing",
+			    tc_count_text(totals->dropped).text);
+}
+
+static bool any_thread_matches(const struct tc_decoder *decoder, const struct tc_filter *filter)
+{
+	for (uint32_t i = 0; i < tc_decoder_nr_threads(decoder); i++)
+		if (tc_filter_thread(filter, tc_decoder_thread(decoder, i)))
+			return true;
+	return false;
+}
+
+/* Returns false, and says nothing, if the trace knows such a name. */
+static bool explain_unknown_name(const struct tc_decoder *decoder, const char *pattern)
+{
+	struct tc_nearest nearest = { .typed = pattern };
+
+	for (uint32_t i = 0; i < tc_decoder_nr_functions(decoder); i++) {
+		const struct tc_function *function = tc_decoder_function(decoder, i);
+
+		if (tc_name_matches(pattern, function))
+			return false;
+		tc_nearest_offer(&nearest, function->name);
+	}
+	if (nearest.best)
+		tc_cli_note("no call matches '%s'; did you mean '%s'?", pattern, nearest.best);
+	else
+		tc_cli_note("no call matches '%s'; 'tracectl report' lists the names", pattern);
+	return true;
+}
+
+void tc_explain_no_match(const struct tc_decoder *decoder, const struct tc_filter *filter)
+{
+	const struct tc_decode_totals *totals = tc_decoder_totals(decoder);
+	bool explained = false;
+
+	if (!totals->calls && totals->rewound) {
+		tc_cli_note("no call lasted %s or more; lower --threshold",
+			    tc_duration_text(totals->threshold_ns).text);
+		return;
+	}
+	if (!totals->calls) {
+		tc_cli_note("the trace holds no calls");
+		return;
+	}
+	if (!any_thread_matches(decoder, filter)) {
+		tc_cli_note("no thread matches; 'tracectl info' lists the threads");
+		return;
+	}
+	for (size_t i = 0; i < filter->names.count; i++)
+		explained |= explain_unknown_name(decoder, filter->names.items[i]);
+	if (!explained)
+		tc_cli_note("no call matches the filters; the trace holds %s in %s",
+			    tc_count_text(totals->calls).text,
+			    tc_duration_text(totals->last_ns - totals->first_ns).text);
+}
+
+void tc_add_event_counts(struct tc_json *json, const struct tc_decode_totals *totals)
+{
+	struct json_object *events = tc_json_object(json, tc_json_root(json), "events");
+
+	tc_json_number(json, events, "kept", totals->kept);
+	tc_json_number(json, events, "rewound", totals->rewound);
+	tc_json_number(json, events, "overwritten", totals->overwritten);
+	tc_json_number(json, events, "dropped", totals->dropped);
+	tc_json_number(json, json->root, "threshold_ns", totals->threshold_ns);
+}
