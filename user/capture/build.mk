@@ -1,0 +1,17 @@
+# SPDX-License-Identifier: MIT
+
+SYSCALL_TABLES := $(BUILD)/generated/syscalls_64.inc $(BUILD)/generated/syscalls_32.inc
+GENERATED += $(SYSCALL_TABLES)
+
+# The checkout is the last place where tracectl looks for its kernel modules.
+TC_CPPFLAGS += -I$(BUILD)/generated -DTC_SOURCE_DIR='"$(CURDIR)"' \
+	-DTC_BUILD_DIR='"$(abspath $(BUILD))"'
+
+$(BUILD)/obj/user/capture/names.o: $(SYSCALL_TABLES)
+
+$(SYSCALL_TABLES): $(BUILD)/generated/syscalls_%.inc: user/capture/build.mk
+	$(say) GEN $@
+	@mkdir -p $(@D)
+	$(Q)$(CC) $(CPPFLAGS) -E -dM -include asm/unistd_$*.h -x c /dev/null | \
+		sed -n 's/^#define __NR_\([a-z0-9_]*\) \([0-9]*\)$$/[\2] = "\1",/p' >$@
+	@test -s $@

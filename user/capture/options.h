@@ -1,0 +1,65 @@
+/* SPDX-License-Identifier: MIT */
+/* What a user asks of a capture. */
+#ifndef TC_CAPTURE_OPTIONS_H
+#define TC_CAPTURE_OPTIONS_H
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#include "base/array.h"
+#include "base/error.h"
+
+enum tc_source_kind {
+	TC_SOURCE_ANY,
+	TC_SOURCE_MODULE,
+	TC_SOURCE_NONE,
+};
+
+/* The strings are the caller's. */
+struct tc_capture_options {
+	enum tc_source_kind source;
+	uint32_t events;    /* TC_EVENTS_* */
+	bool events_chosen; /* by the user, so that none may be left out */
+	TC_ARRAY(const char *) kernel_globs;
+	TC_ARRAY(const char *) skip_globs;
+	TC_ARRAY(uint32_t) pids;
+	const char *cgroup; /* or NULL */
+	uint64_t threshold_ns;
+	uint64_t buffer_bytes; /* 0 leaves the choice to tc_capture_ring_bytes() */
+	uint64_t budget_bytes;
+	const char *command; /* for the trace's description, or NULL */
+
+	/* Hears what a capture goes without. May be NULL. */
+	void (*warn)(void *context, const char *message);
+	void *warn_context;
+};
+
+void tc_capture_options_init(struct tc_capture_options *options);
+void tc_capture_options_free(struct tc_capture_options *options);
+
+/* Lists are separated by commas or spaces, in any letter case. Repeated calls add up. */
+int tc_capture_add_events(struct tc_capture_options *options, const char *list,
+			  struct tc_error *error);
+int tc_capture_add_pids(struct tc_capture_options *options, const char *list,
+			struct tc_error *error);
+
+/* The name of the event whose TC_EVENTS_* bit is 1 << @bit, or NULL past the last. */
+const char *tc_capture_event_name(unsigned int bit);
+
+int tc_source_parse(const char *text, enum tc_source_kind *kind, struct tc_error *error);
+const char *tc_source_name(enum tc_source_kind kind);
+
+/* The size of each ring, if @nr_rings fit the memory now and @max_rings may come to be. */
+int tc_capture_ring_bytes(const struct tc_capture_options *options, unsigned int nr_rings,
+			  unsigned int max_rings, uint64_t *bytes, struct tc_error *error);
+
+/* Fails, naming it, if a process of the filter does not exist. */
+int tc_capture_check_pids(const struct tc_capture_options *options, struct tc_error *error);
+
+/* Returns a descriptor of the cgroup at @path, which is absolute or below the cgroup2 mount. */
+int tc_capture_open_cgroup(const char *path, struct tc_error *error);
+
+void tc_capture_warn(const struct tc_capture_options *options, const char *format, ...)
+	__attribute__((format(printf, 2, 3)));
+
+#endif /* TC_CAPTURE_OPTIONS_H */

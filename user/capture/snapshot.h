@@ -1,0 +1,45 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * Copies a ring while its writer goes on, by the protocol of uapi/ring.h.
+ *
+ * The ring is untrusted. Each of its fields is read once and checked in the copy, so that
+ * whatever it holds, the result is a rising series of blocks with sound headers.
+ */
+#ifndef TC_CAPTURE_SNAPSHOT_H
+#define TC_CAPTURE_SNAPSHOT_H
+
+#include <stddef.h>
+
+#include "trace/trace.h"
+
+struct tc_snapshot {
+	const struct tracecore_ring *ring;
+	struct tracecore_ring header; /* checked; head is where the snapshot ends */
+	struct tracecore_block *open; /* NULL if there is no sound open block */
+	char *sealed;		      /* newest first */
+	size_t nr_sealed;
+};
+
+/*
+ * Fixes the snapshot's end by copying the open block of the ring in the @size bytes at @ring.
+ * Returns 0, -ENOMEM, or -EBADMSG if the ring's header is not sound.
+ */
+int tc_snapshot_begin(struct tc_snapshot *snapshot, const void *ring, size_t size);
+
+/*
+ * Copies the older blocks, newest first, so that a writer that wraps meanwhile takes only the
+ * oldest. Leaves out those that ended before @from_ns. Returns 0 or -ENOMEM.
+ */
+int tc_snapshot_complete(struct tc_snapshot *snapshot, uint64_t from_ns);
+
+size_t tc_snapshot_nr_blocks(const struct tc_snapshot *snapshot);
+/* Oldest first. */
+const struct tracecore_block *tc_snapshot_block(const struct tc_snapshot *snapshot, size_t index);
+
+/* When the last record was written, or 0 if unknown. */
+uint64_t tc_snapshot_end_ns(const struct tc_snapshot *snapshot, const struct tc_clock *clock);
+
+/* Leaves an empty snapshot, which may be freed again. */
+void tc_snapshot_free(struct tc_snapshot *snapshot);
+
+#endif /* TC_CAPTURE_SNAPSHOT_H */

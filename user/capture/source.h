@@ -1,0 +1,72 @@
+/* SPDX-License-Identifier: MIT */
+/* A capture, whatever records it: one table of operations for each source. */
+#ifndef TC_CAPTURE_SOURCE_H
+#define TC_CAPTURE_SOURCE_H
+
+#include "capture/options.h"
+#include "trace/writer.h"
+#include "uapi/ring.h"
+
+enum tc_capture_state {
+	TC_CAPTURE_EMPTY,
+	TC_CAPTURE_RECORDING,
+	TC_CAPTURE_STOPPED,
+};
+
+struct tc_capture_status {
+	enum tc_capture_state state;
+	enum tc_source_kind source;
+	uint32_t starter_pid; /* the process that started it, which may have gone; 0 if unknown */
+	uint32_t events;
+	uint32_t nr_functions; /* without the fault handler */
+	bool needs_keeper;     /* the capture or its history would suffer if the keeper left */
+	uint64_t threshold_ns;
+	uint64_t ring_bytes;
+	uint64_t started_ns; /* CLOCK_MONOTONIC */
+};
+
+/* A source that can see its caller ignores who the mark says it is from. */
+struct tc_mark {
+	uint32_t pid, cpu;
+	char comm[TRACECORE_COMM_SIZE];
+	uint32_t length;
+	char text[TRACECORE_DATA_MAX];
+};
+
+/* The first member of each source's own state. */
+struct tc_source {
+	const struct tc_source_ops *ops;
+};
+
+struct tc_source_ops {
+	int (*status)(struct tc_source *source, struct tc_capture_status *status,
+		      struct tc_error *error);
+	/* These two fail with -ENODATA unless it is recording. */
+	int (*stop)(struct tc_source *source, struct tc_error *error);
+	int (*mark)(struct tc_source *source, const struct tc_mark *mark, struct tc_error *error);
+	/* May run in a child process, so it changes nothing. */
+	int (*dump)(struct tc_source *source, struct tc_trace_writer *writer, uint64_t last_ns,
+		    struct tc_error *error);
+	/* Lets go of the capture without stopping it. */
+	void (*release)(struct tc_source *source);
+};
+
+/* Starts the source that the options name. A failure leaves any earlier history as it was. */
+int tc_source_start(struct tc_source **source, const struct tc_capture_options *options,
+		    struct tc_error *error);
+
+/* Writes a whole trace to @fd, which errors call @name. */
+int tc_source_dump(struct tc_source *source, int fd, const char *name, uint64_t last_ns,
+		   struct tc_error *error);
+
+int tc_source_fail_busy(struct tc_error *error);
+int tc_source_fail_idle(struct tc_error *error);
+
+int tc_none_start(struct tc_source **source, const struct tc_capture_options *options,
+		  struct tc_error *error);
+int tc_module_start(struct tc_source **source, const struct tc_capture_options *options,
+		    struct tc_error *error);
+/* Takes up whatever the module holds. Fails with -ENODEV if it is not loaded. */
+int tc_module_attach(struct tc_source **source, struct tc_error *error);
+
+#endif /* TC_CAPTURE_SOURCE_H */
