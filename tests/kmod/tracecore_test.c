@@ -154,6 +154,7 @@ static atomic_t nmis_sent, nmis_handled;
 
 TRACED void known_nmi(void)
 {
+	udelay(200);
 	atomic_inc(&nmis_handled);
 }
 
