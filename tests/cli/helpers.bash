@@ -9,6 +9,7 @@ source "${BASH_SOURCE[0]%/*}/../common.bash"
 # A file that defines its own setup calls this from it.
 common_setup() {
 	export XDG_RUNTIME_DIR=$BATS_TEST_TMPDIR/.run
+	export TRACECORE_RUNTIME_DIR=$XDG_RUNTIME_DIR/tracecore
 	mkdir -m 700 "$XDG_RUNTIME_DIR"
 	cd "$BATS_TEST_TMPDIR" || return
 }

@@ -1,13 +1,12 @@
 # SPDX-License-Identifier: MIT
 
 SYSCALL_TABLES := $(BUILD)/generated/syscalls_64.inc $(BUILD)/generated/syscalls_32.inc
-GENERATED += $(SYSCALL_TABLES)
 
 # The checkout is the last place where tracectl looks for its kernel modules.
 TC_CPPFLAGS += -I$(BUILD)/generated -DTC_SOURCE_DIR='"$(CURDIR)"' \
 	-DTC_BUILD_DIR='"$(abspath $(BUILD))"'
 
-$(BUILD)/obj/user/capture/names.o: $(SYSCALL_TABLES)
+$(BUILD)/obj/user/capture/names.o $(BUILD)/lint/user/capture/names.c.tidy: $(SYSCALL_TABLES)
 
 $(SYSCALL_TABLES): $(BUILD)/generated/syscalls_%.inc: user/capture/build.mk
 	$(say) GEN $@

@@ -45,7 +45,8 @@ int tc_channel_open_directory(bool create, struct tc_error *error)
 
 	directory_path(path, sizeof(path));
 	if (create && mkdir(path, 0700) && errno != EEXIST)
-		return tc_fail_errno(error, "cannot create %s (TRACECORE_RUNTIME_DIR names another)",
+		return tc_fail_errno(error,
+				     "cannot create %s (TRACECORE_RUNTIME_DIR names another)",
 				     path);
 	directory = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
 	if (directory < 0)
@@ -54,18 +55,19 @@ int tc_channel_open_directory(bool create, struct tc_error *error)
 	if (fstat(directory, &status) || status.st_uid != geteuid() ||
 	    status.st_mode & (S_IWGRP | S_IWOTH)) {
 		close(directory);
-		return tc_fail(error, -EPERM,
-			       "other users can write to the runtime directory %s; make it your own "
-			       "with mode 0700, or set TRACECORE_RUNTIME_DIR",
-			       path);
+		return tc_fail(
+			error, -EPERM,
+			"other users can write to the runtime directory %s; make it your own "
+			"with mode 0700, or set TRACECORE_RUNTIME_DIR",
+			path);
 	}
 	return directory;
 }
 
 int tc_channel_lock(int directory, int operation, struct tc_error *error)
 {
-	const int lock =
-		openat(directory, LOCK_FILE, O_RDWR | O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0600);
+	const int lock = openat(directory, LOCK_FILE, O_RDWR | O_CREAT | O_NOFOLLOW | O_CLOEXEC,
+				0600);
 	int result;
 
 	if (lock < 0)
@@ -187,13 +189,14 @@ static int exchange(int directory, int socket, struct tc_request *request, int f
 		size = TEMP_FAILURE_RETRY(recv(socket, reply, sizeof(*reply), MSG_TRUNC));
 	if (size < 0 && errno == EAGAIN)
 		return tc_fail(error, -ETIMEDOUT,
-			       "the keeper does not answer; wait, or end it with 'kill -9 %d'", pid);
+			       "the keeper does not answer; wait, or end it with 'kill -9 %d'",
+			       pid);
 	if (size <= 0)
 		return fail_gone(directory, error);
 	if (size != sizeof(*reply) || reply->result == -EPROTO)
-		return tc_fail(error, -EPROTO,
-			       "the keeper is of another release of tracectl; end it with 'kill %d'",
-			       pid);
+		return tc_fail(
+			error, -EPROTO,
+			"the keeper is of another release of tracectl; end it with 'kill %d'", pid);
 	reply->keeper_pid = pid;
 	if (reply->leaving)
 		await_exit(pid);

@@ -30,7 +30,7 @@ enum tc_request_type {
 struct tc_request {
 	uint32_t version;
 	enum tc_request_type type;
-	struct tc_mark mark;
+	struct tc_source_mark mark;
 	uint64_t last_ns;
 	char file_name[512]; /* for messages */
 };

@@ -90,6 +90,8 @@ void tc_control_close(struct tc_control *control)
 		control->module->ops->release(control->module);
 	if (control->directory >= 0)
 		close(control->directory);
+	control->module = NULL;
+	control->directory = -1;
 }
 
 static int fail_with_notice(const struct tc_control *control, const char *problem,
@@ -136,7 +138,8 @@ int tc_control_stop(struct tc_control *control, struct tc_error *error)
 		if (result != -EOWNERDEAD || !can_use_module(control))
 			return result;
 	}
-	result = attach_module(control, error) ?: control->module->ops->stop(control->module, error);
+	result = attach_module(control, error) ?:
+						 control->module->ops->stop(control->module, error);
 	/* A keeper that died over the request may have got that far. */
 	if (result == -ENODATA && control->keeper_pid)
 		result = 0;
@@ -148,7 +151,7 @@ int tc_control_stop(struct tc_control *control, struct tc_error *error)
 int tc_control_mark(struct tc_control *control, const char *text, struct tc_error *error)
 {
 	struct tc_request request = { .type = TC_REQUEST_MARK };
-	struct tc_mark *mark = &request.mark;
+	struct tc_source_mark *mark = &request.mark;
 	const size_t length = strlen(text);
 	struct tc_reply reply;
 	int result;

@@ -21,6 +21,7 @@ struct tc_control {
 /* With TC_SOURCE_NONE, this process never touches the module. Close it also after a failure. */
 int tc_control_open(struct tc_control *control, enum tc_source_kind allowed,
 		    struct tc_error *error);
+/* May be called again. */
 void tc_control_close(struct tc_control *control);
 
 int tc_control_stop(struct tc_control *control, struct tc_error *error);

@@ -30,7 +30,8 @@ int tc_device_open(struct tc_error *error)
 		return device;
 	if (errno == EACCES || errno == EPERM)
 		return tc_fail(error, -EACCES,
-			       "permission denied: " TRACECORE_DEVICE " needs root (CAP_SYS_ADMIN); "
+			       "permission denied: " TRACECORE_DEVICE
+			       " needs root (CAP_SYS_ADMIN); "
 			       "use sudo, or --source none to leave the kernel alone");
 	if (errno != ENOENT && errno != ENODEV && errno != ENXIO)
 		return tc_fail_errno(error, "cannot open " TRACECORE_DEVICE);
@@ -47,9 +48,10 @@ int tc_device_status(int device, struct tracecore_status *status, struct tc_erro
 	if (ioctl(device, TRACECORE_IOC_STATUS, status))
 		return tc_fail_errno(error, "cannot ask the module for its status");
 	if (status->abi_version != TRACECORE_ABI_VERSION)
-		return tc_fail(error, -EPROTO,
-			       "the module has interface %u and tracectl %u; use both of one release",
-			       status->abi_version, TRACECORE_ABI_VERSION);
+		return tc_fail(
+			error, -EPROTO,
+			"the module has interface %u and tracectl %u; use both of one release",
+			status->abi_version, TRACECORE_ABI_VERSION);
 	return 0;
 }
 
@@ -70,19 +72,22 @@ static int probe(void *context, struct tracecore_function *hooks, size_t count,
 
 static int check_faults(const struct plan *plan, struct tc_error *error)
 {
-	if (!(plan->options->events & TC_EVENTS_FAULT) || tc_functions_have_faults(&plan->functions))
+	if (!(plan->options->events & TC_EVENTS_FAULT) ||
+	    tc_functions_have_faults(&plan->functions))
 		return 0;
 	if (plan->options->events_chosen)
 		return tc_fail(error, -EOPNOTSUPP,
 			       "cannot record page faults: handle_mm_fault cannot be hooked; "
 			       "leave fault out of --events");
-	tc_capture_warn(plan->options, "not recording page faults: handle_mm_fault cannot be hooked");
+	tc_capture_warn(plan->options,
+			"not recording page faults: handle_mm_fault cannot be hooked");
 	return 0;
 }
 
 static int choose_functions(struct plan *plan, struct tc_error *error)
 {
-	const struct tc_functions_kernel kernel = { TC_KALLSYMS_PATH, TC_BTF_DIRECTORY, probe, plan };
+	const struct tc_functions_kernel kernel = { TC_KALLSYMS_PATH, TC_BTF_DIRECTORY, probe,
+						    plan };
 	const int result = tc_functions_choose(&plan->functions, plan->options, &kernel, error);
 	const size_t count = tc_functions_count(&plan->functions, TC_FUNCTION_CHOSEN);
 
@@ -118,18 +123,21 @@ static int explain_refusal(const struct plan *plan, struct tc_error *error)
 	case EBUSY:
 		return tc_source_fail_busy(error);
 	case ENOMEM:
-		return tc_fail(error, -ENOMEM,
-			       "not enough free memory for a buffer of %llu KiB on each of %d CPUs; "
-			       "lower --buffer",
-			       plan->start.ring_bytes >> 10, get_nprocs());
+		return tc_fail(
+			error, -ENOMEM,
+			"not enough free memory for a buffer of %llu KiB on each of %d CPUs; "
+			"lower --buffer",
+			plan->start.ring_bytes >> 10, get_nprocs());
 	case ESRCH:
 		return tc_fail(error, -ESRCH, "a process given to --pid has just exited");
 	case ENOENT:
-		return tc_fail(error, -ENOENT,
-			       "a function has just gone, as when its module is unloaded; try again");
+		return tc_fail(
+			error, -ENOENT,
+			"a function has just gone, as when its module is unloaded; try again");
 	case EOPNOTSUPP:
-		return tc_fail(error, -EOPNOTSUPP,
-			       "this kernel lacks a hook that the capture needs; try fewer --events");
+		return tc_fail(
+			error, -EOPNOTSUPP,
+			"this kernel lacks a hook that the capture needs; try fewer --events");
 	default:
 		return tc_fail_errno(error, "the module refused to start");
 	}
@@ -166,8 +174,8 @@ static int try_start(struct plan *plan, struct tc_error *error)
 {
 	struct tracecore_function *hooks = calloc(plan->functions.list.count + 1, sizeof(*hooks));
 	struct tc_note *note = tc_note_new(plan->options, &plan->functions);
-	const int result =
-		hooks && note ? send_start(plan, hooks, note, error) : tc_fail_memory(error);
+	const int result = hooks && note ? send_start(plan, hooks, note, error) :
+					   tc_fail_memory(error);
 
 	free(note);
 	free(hooks);

@@ -54,7 +54,8 @@ int tc_dump_begin(struct tc_dump *dump, struct tc_trace_writer *writer, struct t
 		if (tc_snapshot_begin(&ring->snapshot, ring->memory, ring->size) == -ENOMEM)
 			return tc_fail_memory(error);
 		if (!dump->recording)
-			end_ns = MAX(end_ns, tc_snapshot_end_ns(&ring->snapshot, &dump->meta.clock));
+			end_ns = MAX(end_ns,
+				     tc_snapshot_end_ns(&ring->snapshot, &dump->meta.clock));
 	}
 	return tc_dump_write_meta(dump, end_ns, writer, error) ?: copy_ahead(dump, error);
 }

@@ -88,8 +88,8 @@ static int visit_symbol(const struct tc_kallsym *symbol, void *context)
 	const struct search *search = context;
 	const struct tc_capture_options *options = search->options;
 	const size_t nr_globs = options->kernel_globs.count;
-	const bool skipped =
-		any_matches(options->skip_globs.items, options->skip_globs.count, symbol);
+	const bool skipped = any_matches(options->skip_globs.items, options->skip_globs.count,
+					 symbol);
 	struct tc_function function = {
 		.matched = !skipped && any_matches(options->kernel_globs.items, nr_globs, symbol),
 		.fault = options->events & TC_EVENTS_FAULT && !symbol->clone && !*symbol->module &&
@@ -129,7 +129,8 @@ static void merge_aliases(struct tc_functions *functions)
 {
 	const struct tc_function *first = NULL;
 
-	for_each_function(function, functions) {
+	for_each_function(function, functions)
+	{
 		if (!first || first->hook.address != function->hook.address)
 			first = function;
 		else if (!function->verdict)
@@ -151,13 +152,15 @@ static int probe_sites(struct tc_functions *functions, const struct tc_functions
 
 	if (!hooks)
 		return tc_fail_memory(error);
-	for_each_function(function, functions) {
+	for_each_function(function, functions)
+	{
 		if (is_traced(function))
 			hooks[count++] = function->hook;
 	}
 	result = count ? kernel->probe(kernel->context, hooks, count, error) : 0;
 	count = 0;
-	for_each_function(function, functions) {
+	for_each_function(function, functions)
+	{
 		if (!is_traced(function))
 			continue;
 		function->hook.site = hooks[count++].site;
@@ -184,7 +187,8 @@ static int list_prototypes(const struct tc_functions *functions, struct prototyp
 	if (!list->items || !list->shared)
 		return -ENOMEM;
 	/* Also those left out: BTF may describe one function and not its namesake. */
-	for_each_function(function, functions) {
+	for_each_function(function, functions)
+	{
 		list->items[count].module = function->module;
 		list->items[count++].name = function->name;
 	}
@@ -201,8 +205,8 @@ static int list_prototypes(const struct tc_functions *functions, struct prototyp
 static void set_stack_words(struct tc_function *function, const struct prototypes *list)
 {
 	const struct tc_arguments key = { .module = function->module, .name = function->name };
-	const struct tc_arguments *found =
-		bsearch(&key, list->items, list->count, sizeof(key), tc_arguments_compare);
+	const struct tc_arguments *found = bsearch(&key, list->items, list->count, sizeof(key),
+						   tc_arguments_compare);
 	const int words = found->stack_words;
 
 	if (words == TC_ARGUMENTS_VARIADIC || words > (int)TRACECORE_STACK_WORDS_MAX)
@@ -222,11 +226,13 @@ static int count_arguments(struct tc_functions *functions, const struct tc_captu
 
 	if (!result) {
 		if (!tc_arguments_count(btf_directory, list.items, list.count))
-			tc_capture_warn(options,
-					"this kernel has no BTF, so each traced call copies %u words "
-					"of arguments; --skip any function that takes more",
-					TRACECORE_STACK_WORDS_MAX);
-		for_each_function(function, functions) {
+			tc_capture_warn(
+				options,
+				"this kernel has no BTF, so each traced call copies %u words "
+				"of arguments; --skip any function that takes more",
+				TRACECORE_STACK_WORDS_MAX);
+		for_each_function(function, functions)
+		{
 			if (is_traced(function) && !function->fault)
 				set_stack_words(function, &list);
 		}
@@ -241,7 +247,8 @@ static int check_glob(const struct tc_functions *functions, const char *glob,
 {
 	const struct tc_function *example = NULL;
 
-	for_each_function(function, functions) {
+	for_each_function(function, functions)
+	{
 		if (!glob_matches(glob, function->module, function->name))
 			continue;
 		if (is_traced(function))
@@ -250,10 +257,11 @@ static int check_glob(const struct tc_functions *functions, const char *glob,
 			example = function;
 	}
 	if (!example)
-		return tc_fail(error, -ENOENT,
-			       "no kernel function matches '%s'; look for the name in " TC_KALLSYMS_PATH
-			       " (an inlined function has none, and a module must be loaded)",
-			       glob);
+		return tc_fail(
+			error, -ENOENT,
+			"no kernel function matches '%s'; look for the name in " TC_KALLSYMS_PATH
+			" (an inlined function has none, and a module must be loaded)",
+			glob);
 	return tc_fail(error, -ENOENT,
 		       "'%s' matches no function that can be traced (%s: %s); choose a caller",
 		       glob, example->name, reasons[example->verdict]);
@@ -276,7 +284,8 @@ static void warn_left_out(const struct tc_functions *functions,
 	char names[512] = "";
 	size_t count = 0;
 
-	for_each_function(function, functions) {
+	for_each_function(function, functions)
+	{
 		const size_t used = strlen(names);
 
 		if (function->verdict == verdict && count++ < NAMES_IN_WARNING)
@@ -320,7 +329,8 @@ int tc_functions_drop_hooked(struct tc_functions *functions,
 {
 	int result;
 
-	for_each_function(function, functions) {
+	for_each_function(function, functions)
+	{
 		if (is_traced(function) && function->hook.site == TRACECORE_SITE_HOOKED)
 			function->verdict = TC_FUNCTION_HOOKED;
 	}
@@ -337,14 +347,14 @@ size_t tc_functions_count(const struct tc_functions *functions, enum tc_function
 {
 	size_t count = 0;
 
-	for_each_function(function, functions)
-		count += function->verdict == verdict;
+	for_each_function(function, functions) count += function->verdict == verdict;
 	return count;
 }
 
 bool tc_functions_have_faults(const struct tc_functions *functions)
 {
-	for_each_function(function, functions) {
+	for_each_function(function, functions)
+	{
 		if (function->fault && function->verdict == TC_FUNCTION_CHOSEN)
 			return true;
 	}
@@ -353,8 +363,7 @@ bool tc_functions_have_faults(const struct tc_functions *functions)
 
 void tc_functions_free(struct tc_functions *functions)
 {
-	for_each_function(function, functions)
-		free(function->name);
+	for_each_function(function, functions) free(function->name);
 	free(functions->list.items);
 	*functions = (struct tc_functions){ 0 };
 }

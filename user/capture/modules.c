@@ -146,7 +146,8 @@ int tc_module_load_trampoline(struct tc_error *error)
 	uname(&machine);
 	if (!tc_module_find("", machine.release, TRACECORE_TRAMPOLINE_MODULE, &file))
 		return tc_fail(error, -ENOPKG,
-			       "cannot find " TRACECORE_TRAMPOLINE_MODULE ".ko; load it with insmod, "
+			       "cannot find " TRACECORE_TRAMPOLINE_MODULE
+			       ".ko; load it with insmod, "
 			       "or set TRACECORE_KO to the tracecore.ko beside it");
 	if (strcmp(file.release, machine.release) != 0)
 		return tc_fail(error, -ENOEXEC,
@@ -169,7 +170,8 @@ int tc_module_fail_not_loaded(struct tc_error *error)
 	if (!tc_module_find("", machine.release, TC_MODULE_NAME, &file) ||
 	    strcmp(file.release, machine.release) != 0)
 		return tc_fail(error, -ENODEV,
-			       "%s; run 'make module', then 'insmod tracecore.ko' as root", problem);
+			       "%s; run 'make module', then 'insmod tracecore.ko' as root",
+			       problem);
 	if (file.installed)
 		return tc_fail(error, -ENODEV, "%s; run 'modprobe tracecore' as root", problem);
 	return tc_fail(error, -ENODEV, "%s; run 'insmod %s' as root", problem, file.path);

@@ -30,9 +30,8 @@ static const char *const recent_syscalls[TRACECORE_NR_SYSCALLS] = {
 #define NR_URETPROBE 335
 
 static const char *const softirqs[] = {
-	"softirq_hi",	   "softirq_timer",    "softirq_net_tx",  "softirq_net_rx",
-	"softirq_block",   "softirq_irq_poll", "softirq_tasklet", "softirq_sched",
-	"softirq_hrtimer", "softirq_rcu",
+	"softirq_hi",	    "softirq_timer",   "softirq_net_tx", "softirq_net_rx",  "softirq_block",
+	"softirq_irq_poll", "softirq_tasklet", "softirq_sched",	 "softirq_hrtimer", "softirq_rcu",
 };
 
 static const char *const vectors[TRACECORE_NR_VECTORS] = {

@@ -20,9 +20,9 @@ struct tc_capture_options {
 	enum tc_source_kind source;
 	uint32_t events;    /* TC_EVENTS_* */
 	bool events_chosen; /* by the user, so that none may be left out */
-	TC_ARRAY(const char *) kernel_globs;
-	TC_ARRAY(const char *) skip_globs;
-	TC_ARRAY(uint32_t) pids;
+	tc_string_list kernel_globs;
+	tc_string_list skip_globs;
+	tc_id_list pids;
 	const char *cgroup; /* or NULL */
 	uint64_t threshold_ns;
 	uint64_t buffer_bytes; /* 0 leaves the choice to tc_capture_ring_bytes() */

@@ -94,8 +94,8 @@ static bool is_erasable(uint64_t record)
  */
 static void cut_to_agreement(struct tracecore_block *later, const struct tracecore_block *earlier)
 {
-	const size_t limit =
-		MIN(tracecore_state_words(later->state), tracecore_state_words(earlier->state));
+	const size_t limit = MIN(tracecore_state_words(later->state),
+				 tracecore_state_words(earlier->state));
 	const __u64 *words = (const __u64 *)later, *earlier_words = (const __u64 *)earlier;
 	size_t agreed = TRACECORE_HEADER_WORDS, end = TRACECORE_HEADER_WORDS;
 

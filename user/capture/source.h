@@ -26,7 +26,7 @@ struct tc_capture_status {
 };
 
 /* A source that can see its caller ignores who the mark says it is from. */
-struct tc_mark {
+struct tc_source_mark {
 	uint32_t pid, cpu;
 	char comm[TRACECORE_COMM_SIZE];
 	uint32_t length;
@@ -43,7 +43,8 @@ struct tc_source_ops {
 		      struct tc_error *error);
 	/* These two fail with -ENODATA unless it is recording. */
 	int (*stop)(struct tc_source *source, struct tc_error *error);
-	int (*mark)(struct tc_source *source, const struct tc_mark *mark, struct tc_error *error);
+	int (*mark)(struct tc_source *source, const struct tc_source_mark *mark,
+		    struct tc_error *error);
 	/* May run in a child process, so it changes nothing. */
 	int (*dump)(struct tc_source *source, struct tc_trace_writer *writer, uint64_t last_ns,
 		    struct tc_error *error);

@@ -106,7 +106,8 @@ static int module_stop(struct tc_source *source, struct tc_error *error)
 	return tc_fail_errno(error, "the module refused to stop");
 }
 
-static int module_mark(struct tc_source *source, const struct tc_mark *mark, struct tc_error *error)
+static int module_mark(struct tc_source *source, const struct tc_source_mark *mark,
+		       struct tc_error *error)
 {
 	struct tracecore_user_mark request = {
 		.size = sizeof(request),
@@ -138,7 +139,9 @@ static int map_rings(int device, const struct tracecore_status *status, struct t
 		if (memory == MAP_FAILED)
 			return tc_fail_errno(error, "cannot map the ring of CPU %u", cpu);
 		dump->rings.items[dump->rings.count++] = (struct tc_dump_ring){
-			.description = { .kind = TC_RING_CPU, .image = TC_IMAGE_KERNEL, .cpu = cpu },
+			.description = { .kind = TC_RING_CPU,
+					 .image = TC_IMAGE_KERNEL,
+					 .cpu = cpu },
 			.memory = memory,
 			.size = status->ring_span,
 		};

@@ -57,7 +57,7 @@ static int none_stop(struct tc_source *source, struct tc_error *error)
 	return 0;
 }
 
-static struct stored_mark *encode_mark(const struct tc_mark *mark)
+static struct stored_mark *encode_mark(const struct tc_source_mark *mark)
 {
 	const size_t words = (mark->length + 7) / 8;
 	const size_t size = sizeof(struct stored_mark) + 8 * words;
@@ -101,7 +101,8 @@ static void overwrite_oldest(struct none_source *none)
 	free(oldest);
 }
 
-static int none_mark(struct tc_source *source, const struct tc_mark *mark, struct tc_error *error)
+static int none_mark(struct tc_source *source, const struct tc_source_mark *mark,
+		     struct tc_error *error)
 {
 	struct none_source *none = to_none(source);
 	struct stored_mark *stored;

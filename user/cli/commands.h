@@ -5,8 +5,13 @@
 
 #include "cli/cli.h"
 
+extern const struct tc_command tc_command_dump;
 extern const struct tc_command tc_command_info;
+extern const struct tc_command tc_command_mark;
 extern const struct tc_command tc_command_report;
 extern const struct tc_command tc_command_show;
+extern const struct tc_command tc_command_start;
+extern const struct tc_command tc_command_status;
+extern const struct tc_command tc_command_stop;
 
 #endif /* TC_CLI_COMMANDS_H */

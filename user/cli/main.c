@@ -17,6 +17,11 @@ static const struct {
 	const struct tc_command *command;
 	const char *heading;
 } commands[] = {
+	{ &tc_command_start, "Capture" },
+	{ &tc_command_stop, NULL },
+	{ &tc_command_status, NULL },
+	{ &tc_command_dump, NULL },
+	{ &tc_command_mark, NULL },
 	{ &tc_command_info, "Read" },
 	{ &tc_command_show, NULL },
 	{ &tc_command_report, NULL },

@@ -1,0 +1,118 @@
+// SPDX-License-Identifier: MIT
+#include "cli/capture.h"
+
+#include <argz.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/units.h"
+
+#define FIELD(name) offsetof(struct tc_capture_options, name)
+
+static int parse_source(void *field, const char *text, struct tc_error *error)
+{
+	struct tc_source_option *option = field;
+
+	option->given = true;
+	return tc_source_parse(text, &option->kind, error);
+}
+
+static int parse_events(void *options, const char *text, struct tc_error *error)
+{
+	return tc_capture_add_events(options, text, error);
+}
+
+static int parse_pids(void *options, const char *text, struct tc_error *error)
+{
+	return tc_capture_add_pids(options, text, error);
+}
+
+static int parse_nonzero_size(void *field, const char *text, struct tc_error *error)
+{
+	uint64_t *bytes = field;
+	const int result = tc_size_parse(text, bytes, error);
+
+	if (!result && !*bytes)
+		return tc_fail(error, -EINVAL, "a size of 0 holds nothing; give one such as 8M");
+	return result;
+}
+
+const struct tc_option tc_source_option_table[] = {
+	{ "source", 0, "SOURCE",
+	  "module, or none to leave the kernel alone (default: $TRACECORE_SOURCE, else auto)",
+	  parse_source, 0 },
+	{ 0 },
+};
+
+const struct tc_option tc_capture_option_table[] = {
+	{ "events", 0, "LIST", "any of sched, syscall, irq and fault, or none (default: all four)",
+	  parse_events, 0 },
+	{ "kernel-fn", 0, "GLOB",
+	  "also trace the kernel functions that match GLOB or MODULE:GLOB; may be repeated",
+	  tc_option_strings, FIELD(kernel_globs) },
+	{ "skip", 0, "GLOB", "leave out the functions that match; may be repeated",
+	  tc_option_strings, FIELD(skip_globs) },
+	{ "pid", 0, "LIST", "only calls of these processes, their threads and later children",
+	  parse_pids, 0 },
+	{ "cgroup", 0, "PATH", "only calls of tasks in this cgroup or below it", tc_option_string,
+	  FIELD(cgroup) },
+	{ "threshold", 0, "DURATION", "erase calls shorter than this; 0 keeps all (default: 1us)",
+	  tc_option_duration, FIELD(threshold_ns) },
+	{ "buffer", 0, "SIZE", "the size of each ring (default: 8M, or less to fit the budget)",
+	  parse_nonzero_size, FIELD(buffer_bytes) },
+	{ "budget", 0, "SIZE", "the most memory for all rings together (default: 1G)",
+	  parse_nonzero_size, FIELD(budget_bytes) },
+	{ 0 },
+};
+
+int tc_cli_source(const struct tc_source_option *option, enum tc_source_kind *kind)
+{
+	const char *variable = getenv("TRACECORE_SOURCE");
+	struct tc_error error;
+
+	*kind = option->kind;
+	if (!option->given && variable && *variable && tc_source_parse(variable, kind, &error))
+		return tc_cli_usage("TRACECORE_SOURCE: %s", error.message);
+	return TC_EXIT_DONE;
+}
+
+int tc_cli_control(const struct tc_source_option *option,
+		   int (*action)(struct tc_control *control, const void *context),
+		   const void *context)
+{
+	struct tc_control control;
+	enum tc_source_kind kind;
+	struct tc_error error;
+	int status = tc_cli_source(option, &kind);
+
+	if (status)
+		return status;
+	if (tc_control_open(&control, kind, &error))
+		status = tc_cli_fail(&error);
+	else
+		status = action(&control, context);
+	tc_control_close(&control);
+	return status;
+}
+
+void tc_cli_keeper_notice(const struct tc_control *control)
+{
+	if (*control->notice.message)
+		tc_cli_warn("%s", control->notice.message);
+}
+
+char *tc_cli_join(const char *first, char *const *words)
+{
+	size_t size = 0;
+	char *text = NULL;
+	int failed = first ? argz_add(&text, &size, first) : 0;
+
+	while (!failed && *words)
+		failed = argz_add(&text, &size, *words++);
+	if (failed) {
+		free(text);
+		return NULL;
+	}
+	argz_stringify(text, size, ' ');
+	return text ?: strdup("");
+}

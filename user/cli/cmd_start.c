@@ -1,0 +1,49 @@
+// SPDX-License-Identifier: MIT
+#include <stdlib.h>
+
+#include "capture/keeper.h"
+#include "cli/capture.h"
+#include "cli/commands.h"
+
+struct options {
+	struct tc_capture_options capture;
+	struct tc_source_option source;
+};
+
+static void warn(void *context, const char *message)
+{
+	(void)context;
+	tc_cli_warn("%s", message);
+}
+
+static int run(int argc, char **argv)
+{
+	char *command = tc_cli_join("tracectl", argv);
+	struct options options = { 0 };
+	struct tc_error error;
+	int status;
+
+	tc_capture_options_init(&options.capture);
+	options.capture.command = command;
+	options.capture.warn = warn;
+	tc_cli_parse(argc, argv, &options);
+	status = tc_cli_source(&options.source, &options.capture.source);
+	if (!status && tc_keeper_spawn(&options.capture, &error) < 0)
+		status = tc_cli_fail(&error);
+	tc_capture_options_free(&options.capture);
+	free(command);
+	return status;
+}
+
+const struct tc_command tc_command_start = {
+	.name = "start",
+	.summary = "Begin recording, in the background",
+	.description = "Begin the machine's capture, in place of the last one's history. "
+		       "Returns once it is recording.",
+	.example = "tracectl start --kernel-fn 'vfs_*' --threshold 20us",
+	.groups = {
+		{ "Capture", tc_capture_option_table, offsetof(struct options, capture) },
+		{ NULL, tc_source_option_table, offsetof(struct options, source) },
+	},
+	.run = run,
+};

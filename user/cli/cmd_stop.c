@@ -1,0 +1,31 @@
+// SPDX-License-Identifier: MIT
+#include "cli/capture.h"
+#include "cli/commands.h"
+
+static int stop(struct tc_control *control, const void *context)
+{
+	struct tc_error error;
+
+	(void)context;
+	if (tc_control_stop(control, &error))
+		return tc_cli_fail(&error);
+	tc_cli_keeper_notice(control);
+	return TC_EXIT_DONE;
+}
+
+static int run(int argc, char **argv)
+{
+	struct tc_source_option source = { 0 };
+
+	tc_cli_parse(argc, argv, &source);
+	return tc_cli_control(&source, stop, NULL);
+}
+
+const struct tc_command tc_command_stop = {
+	.name = "stop",
+	.summary = "End recording, and keep the history",
+	.description = "End the capture. Its history can be dumped until the next start or rmmod.",
+	.example = "tracectl stop && tracectl dump -o run.trace",
+	.groups = { { "Options", tc_source_option_table, 0 } },
+	.run = run,
+};
