@@ -2,15 +2,87 @@
 #include "import/open.h"
 
 #include <fcntl.h>
+#include <unistd.h>
+
+#include "base/array.h"
+#include "base/outfile.h"
+#include "import/xray.h"
+
+#define SNIFF_SIZE 64
+
+static const struct importer {
+	bool (*recognise)(const void *start, size_t size);
+	int (*convert)(struct tc_import *import, struct tc_error *error);
+} importers[] = {
+	{ tc_xray_recognise, tc_xray_convert },
+};
+
+static int convert(struct tc_trace **trace, const struct importer *importer,
+		   struct tc_import *import, struct tc_error *error)
+{
+	int ret, scratch = tc_tempfile_open(error);
+
+	if (scratch < 0)
+		return scratch;
+	ret = tc_trace_writer_open(&import->writer, scratch, "a scratch file in TMPDIR", error);
+	if (!ret)
+		ret = importer->convert(import, error);
+	if (!ret)
+		ret = tc_trace_writer_finish(import->writer, error);
+	tc_trace_writer_free(import->writer);
+	if (ret) {
+		close(scratch);
+		return ret;
+	}
+	ret = tc_trace_open(trace, scratch, import->path, error);
+	for (size_t i = 0; !ret && i < import->nr_problems; i++)
+		tc_trace_add_problem(*trace, "%s", import->problems[i]);
+	return ret;
+}
+
+static int open_by_content(struct tc_trace **trace, struct tc_import *import,
+			   struct tc_error *error)
+{
+	int ret = tc_trace_check_file(fileno(import->file), import->path, &import->size, error);
+	uint8_t start[SNIFF_SIZE];
+	size_t size;
+
+	if (ret)
+		return ret;
+	size = fread(start, 1, sizeof(start), import->file);
+	if (ferror(import->file) || fseeko(import->file, 0, SEEK_SET))
+		return tc_fail_errno(error, "cannot read %s", import->path);
+	if (tc_trace_recognise(start, size)) {
+		int fd = fcntl(fileno(import->file), F_DUPFD_CLOEXEC, 0);
+
+		return fd < 0 ? tc_fail_errno(error, "cannot open %s", import->path) :
+				tc_trace_open(trace, fd, import->path, error);
+	}
+	for (size_t i = 0; i < TC_ARRAY_SIZE(importers); i++)
+		if (importers[i].recognise(start, size))
+			return convert(trace, &importers[i], import, error);
+	return tc_fail(
+		error, -EINVAL,
+		"%s is not a tracecore trace or an XRay log; `tracectl dump -o FILE` writes a trace",
+		import->path);
+}
 
 int tc_import_open(struct tc_trace **trace, const char *path,
 		   const struct tc_import_options *options, struct tc_error *error)
 {
+	static const struct tc_import_options defaults;
+	struct tc_import import = { .path = path, .options = options ?: &defaults };
 	/* Without O_NONBLOCK, opening a FIFO would wait for a writer. */
-	int fd = open(path, O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
+	int ret, fd = open(path, O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
 
-	(void)options;
 	if (fd < 0)
 		return tc_fail_errno(error, "cannot open %s", path);
-	return tc_trace_open(trace, fd, path, error);
+	import.file = fdopen(fd, "r");
+	if (!import.file) {
+		close(fd);
+		return tc_fail_memory(error);
+	}
+	ret = open_by_content(trace, &import, error);
+	fclose(import.file);
+	return ret;
 }
