@@ -109,6 +109,9 @@ static int parse(const struct quantity *kind, const char *text, uint64_t *value,
 			       kind->advice);
 	if (!scale && (number.whole || number.fraction))
 		return tc_fail(error, -EINVAL, "'%s' has no unit; %s", text, kind->advice);
+	if (scale == 1 && number.fraction && kind->units == size_units)
+		return tc_fail(error, -EINVAL, "'%s' has a fraction of a byte; %s", text,
+			       kind->advice);
 
 	sum = ((unsigned __int128)number.fraction * scale + number.divisor - 1) / number.divisor;
 	sum += number.whole * scale;

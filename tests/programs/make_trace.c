@@ -1,0 +1,141 @@
+// SPDX-License-Identifier: MIT
+/*
+ * make_trace <SCRIPT >TRACE: writes a trace in which a tick is a nanosecond. Each line is one of
+ *
+ *   thread PID TID NAME                      begins a thread's ring
+ *   NS enter|exit|tail [LAYER:]NAME
+ *   NS mark TEXT, NS typed DATA              a typed event's type is 7
+ *   NS arg VALUE, NS cpu CPU, NS drop EVENTS
+ *   NS overwrite                             loses the thread's events so far
+ */
+#include <err.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "base/array.h"
+#include "trace/encoder.h"
+
+#define IMAGE 1
+
+static struct tc_trace_writer *writer;
+static struct tc_encoder *encoder;
+static struct tc_error error;
+static TC_ARRAY(struct tc_trace_name) names;
+
+static void check(int ret)
+{
+	if (ret < 0)
+		errx(1, "%s", error.message);
+}
+
+static char *next_word(char **line)
+{
+	char *word = strsep(line, " ");
+
+	if (!word)
+		errx(1, "a line of the script is too short");
+	return word;
+}
+
+static uint64_t next_number(char **line)
+{
+	return strtoull(next_word(line), NULL, 10);
+}
+
+static uint32_t function_id(const char *text)
+{
+	struct tc_trace_name name = { .id = (uint32_t)names.count + 1, .name = text };
+
+	for (enum tc_layer layer = TC_LAYER_SYSCALL; layer < TC_NR_LAYERS; layer++) {
+		size_t length = strlen(tc_layer_name(layer));
+
+		if (!strncmp(text, tc_layer_name(layer), length) && text[length] == ':') {
+			name.layer = layer;
+			name.name = text + length + 1;
+		}
+	}
+	for (size_t i = 0; i < names.count; i++)
+		if (names.items[i].layer == name.layer && !strcmp(names.items[i].name, name.name))
+			return names.items[i].id;
+	name.name = strdup(name.name);
+	if (!name.name || tc_array_push(&names, name))
+		errx(1, "out of memory");
+	return name.id;
+}
+
+static void begin_thread(char *line)
+{
+	struct tc_trace_ring ring = { .kind = TC_RING_THREAD, .image = IMAGE };
+
+	ring.pid = (uint32_t)next_number(&line);
+	ring.tid = (uint32_t)next_number(&line);
+	snprintf(ring.comm, TRACECORE_COMM_SIZE, "%s", line ?: "");
+	if (encoder)
+		check(tc_encoder_finish(encoder));
+	check(tc_encoder_open(&encoder, writer, &ring, 4096, &error));
+}
+
+static void add_event(uint64_t ns, const char *verb, const char *rest)
+{
+	uint64_t number = strtoull(rest, NULL, 0);
+
+	if (!strcmp(verb, "enter"))
+		tc_encoder_call(encoder, ns, TRACECORE_ENTER, function_id(rest));
+	else if (!strcmp(verb, "exit"))
+		tc_encoder_call(encoder, ns, TRACECORE_EXIT, function_id(rest));
+	else if (!strcmp(verb, "tail"))
+		tc_encoder_call(encoder, ns, TRACECORE_EXIT_TAIL, function_id(rest));
+	else if (!strcmp(verb, "mark"))
+		tc_encoder_mark(encoder, ns, TRACECORE_SIDE_USER, rest, strlen(rest));
+	else if (!strcmp(verb, "typed"))
+		tc_encoder_typed(encoder, ns, TRACECORE_SIDE_USER, 7, rest, strlen(rest));
+	else if (!strcmp(verb, "arg"))
+		tc_encoder_extended(encoder, ns, TRACECORE_ARG, 0, &number, sizeof(number));
+	else if (!strcmp(verb, "cpu"))
+		tc_encoder_set_cpu(encoder, (uint32_t)number);
+	else if (!strcmp(verb, "drop"))
+		tc_encoder_lost(encoder, ns, TRACECORE_LOSS_NESTED, number);
+	else if (!strcmp(verb, "overwrite"))
+		tc_encoder_discard(encoder);
+	else
+		errx(1, "unknown event '%s'", verb);
+}
+
+static void run_line(char *line)
+{
+	const char *first = next_word(&line), *verb;
+
+	if (!strcmp(first, "thread")) {
+		begin_thread(line);
+		return;
+	}
+	if (!encoder)
+		errx(1, "the script must begin with a thread");
+	verb = next_word(&line);
+	add_event(strtoull(first, NULL, 10), verb, line ?: "");
+}
+
+int main(void)
+{
+	const struct tc_trace_meta meta = {
+		.source = "none",
+		.host = "test\033host",
+		.clock = { .hz = 1000000000, .real_ns = 1700000000000000000 },
+	};
+	char line[2048];
+
+	check(tc_trace_writer_open(&writer, STDOUT_FILENO, "stdout", &error));
+	check(tc_trace_write_meta(writer, &meta, &error));
+	while (fgets(line, sizeof(line), stdin)) {
+		line[strcspn(line, "\n")] = 0;
+		run_line(line);
+	}
+	if (encoder)
+		check(tc_encoder_finish(encoder));
+	check(tc_trace_write_names(writer, IMAGE, names.items, names.count, &error));
+	check(tc_trace_writer_finish(writer, &error));
+	tc_trace_writer_free(writer);
+	return 0;
+}
