@@ -40,7 +40,7 @@ static uint32_t below(uint32_t bound)
 	return (uint32_t)jrand48(seed) % bound;
 }
 
-/* Calls among more functions than the table of heads holds, and garbage. */
+/* Calls, with steps on both sides of TC_TICKS_LONG, and garbage. */
 static uint64_t *random_block(uint64_t seq, uint32_t words)
 {
 	uint64_t *block = calloc(words, sizeof(*block));

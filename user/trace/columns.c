@@ -7,14 +7,19 @@
 
 #define STATE_WORD (offsetof(struct tracecore_block, state) / sizeof(uint64_t))
 #define TSC_WORD (offsetof(struct tracecore_block, tsc) / sizeof(uint64_t))
-#define HINT_BITS 13
+#define HINT_BITS 12
+#define HINT_PROBES 8
 
-/* A record's head, its kind and id, is coded as a place in a table of recent heads. */
+/* A record's head, its kind and id, is coded as a place in the chunk's table of heads. */
 struct splitter {
 	uint8_t *next[TC_NR_COLUMNS];
-	uint32_t heads[TC_CODE_NEW];
-	uint32_t victim;
-	uint8_t hints[1 << HINT_BITS]; /* from a head's hash to where it last was */
+	uint16_t nr_heads;
+	/* A cache of the table, by hash. A head that it forgets is just added again. */
+	struct hint {
+		uint32_t head;
+		uint16_t code;
+		bool used;
+	} hints[(1 << HINT_BITS) + HINT_PROBES];
 };
 
 /* A length that runs past the block's end is kept in the head, and not followed. */
@@ -30,19 +35,24 @@ static void put(struct splitter *splitter, enum tc_column column, const void *da
 	splitter->next[column] = mempcpy(splitter->next[column], data, size);
 }
 
+static struct hint *find_hint(struct splitter *splitter, uint32_t head)
+{
+	struct hint *hint = &splitter->hints[(head ^ head >> 19) * 0x9e3779b1u >> (32 - HINT_BITS)];
+
+	for (int i = 0; i < HINT_PROBES && hint->used && hint->head != head; i++)
+		hint++;
+	return hint;
+}
+
 static void put_head(struct splitter *splitter, uint32_t head)
 {
-	uint8_t *hint = &splitter->hints[head * 0x9e3779b1u >> (32 - HINT_BITS)];
-	uint8_t code = *hint;
+	struct hint *hint = find_hint(splitter, head);
 
-	if (splitter->heads[code] != head) {
-		*hint = (uint8_t)splitter->victim;
-		splitter->heads[splitter->victim] = head;
-		splitter->victim = (splitter->victim + 1) % TC_CODE_NEW;
-		put(splitter, TC_COLUMN_NEW_HEADS, &head, sizeof(head));
-		code = TC_CODE_NEW;
+	if (!hint->used || hint->head != head) {
+		*hint = (struct hint){ head, splitter->nr_heads++, true };
+		put(splitter, TC_COLUMN_HEADS, &head, sizeof(head));
 	}
-	*splitter->next[TC_COLUMN_CODES]++ = code;
+	put(splitter, TC_COLUMN_CODES, &hint->code, sizeof(hint->code));
 }
 
 static void put_ticks(struct splitter *splitter, uint32_t ticks)
@@ -115,8 +125,8 @@ bool tc_joiner_start(struct tc_joiner *joiner, const struct tc_file_blocks *bloc
 	memset(joiner, 0, sizeof(*joiner));
 	for (int i = 0; i < TC_NR_COLUMNS; i++)
 		total += sizes[i];
-	if (!total || total > size || sizes[TC_COLUMN_TICKS_LOW] != sizes[TC_COLUMN_CODES] ||
-	    sizes[TC_COLUMN_TICKS_HIGH] != sizes[TC_COLUMN_CODES])
+	if (!total || total > size || sizes[TC_COLUMN_TICKS_LOW] != sizes[TC_COLUMN_TICKS_HIGH] ||
+	    sizes[TC_COLUMN_TICKS_LOW] != sizes[TC_COLUMN_CODES] / sizeof(uint16_t))
 		return false;
 	for (int i = 0; i < TC_NR_COLUMNS; i++) {
 		joiner->next[i] = data;
@@ -151,14 +161,6 @@ int tc_joiner_next(struct tc_joiner *joiner)
 	return words < TRACECORE_HEADER_WORDS ? -EBADMSG : (int)words;
 }
 
-static bool take_new_head(struct tc_joiner *joiner)
-{
-	if (!take(joiner, TC_COLUMN_NEW_HEADS, &joiner->heads[joiner->victim], sizeof(uint32_t)))
-		return false;
-	joiner->victim = (joiner->victim + 1) % TC_CODE_NEW;
-	return true;
-}
-
 /* Every record that any command reads passes through this loop. */
 bool tc_joiner_fill(struct tc_joiner *joiner, uint64_t *words)
 {
@@ -166,24 +168,26 @@ bool tc_joiner_fill(struct tc_joiner *joiner, uint64_t *words)
 	const uint8_t *codes = joiner->next[TC_COLUMN_CODES];
 	const uint8_t *low = joiner->next[TC_COLUMN_TICKS_LOW];
 	const uint8_t *high = joiner->next[TC_COLUMN_TICKS_HIGH];
-	size_t i, available = joiner->end[TC_COLUMN_CODES] - codes;
+	const uint8_t *heads = joiner->next[TC_COLUMN_HEADS];
+	size_t nr_heads = (joiner->end[TC_COLUMN_HEADS] - heads) / sizeof(uint32_t);
+	size_t i, available = joiner->end[TC_COLUMN_TICKS_LOW] - low;
 	uint32_t time = (uint32_t)joiner->header[TSC_WORD];
 
 	words = mempcpy(words, joiner->header, sizeof(joiner->header));
 	for (i = 0; words < end && i < available; i++) {
-		uint32_t code = codes[i], ticks = low[i] | high[i] << 8;
+		uint32_t head, ticks = low[i] | high[i] << 8;
 		uint64_t record;
+		uint16_t code;
 
-		if (__builtin_expect(code == TC_CODE_NEW, 0)) {
-			code = joiner->victim;
-			if (!take_new_head(joiner))
-				return false;
-		}
+		memcpy(&code, codes + i * sizeof(code), sizeof(code));
+		if (code >= nr_heads)
+			return false;
+		memcpy(&head, heads + code * sizeof(head), sizeof(head));
 		if (__builtin_expect(ticks == TC_TICKS_LONG, 0) &&
 		    !take(joiner, TC_COLUMN_LONG_TICKS, &ticks, sizeof(ticks)))
 			return false;
 		time += ticks;
-		record = (uint64_t)joiner->heads[code] << 32 | time;
+		record = (uint64_t)head << 32 | time;
 		*words++ = record;
 		if (__builtin_expect(tracecore_record_kind(record) == TRACECORE_EXTENDED, 0)) {
 			size_t count = payload_words(record, end - words);
@@ -193,7 +197,7 @@ bool tc_joiner_fill(struct tc_joiner *joiner, uint64_t *words)
 			words += count;
 		}
 	}
-	joiner->next[TC_COLUMN_CODES] += i;
+	joiner->next[TC_COLUMN_CODES] += i * sizeof(uint16_t);
 	joiner->next[TC_COLUMN_TICKS_LOW] += i;
 	joiner->next[TC_COLUMN_TICKS_HIGH] += i;
 	return words == end;

@@ -11,15 +11,16 @@ struct tc_columns {
 	TC_ARRAY(uint8_t) column[TC_NR_COLUMNS];
 };
 
-/* Replaces the columns' content. @words holds whole blocks, back to back. 0 or -ENOMEM. */
+/*
+ * Replaces the columns' content. @words holds whole blocks, back to back, and @count is
+ * below 65,536. Returns 0 or -ENOMEM.
+ */
 int tc_columns_split(struct tc_columns *columns, const uint64_t *words, size_t count);
 void tc_columns_free(struct tc_columns *columns);
 
 struct tc_joiner {
 	const uint8_t *next[TC_NR_COLUMNS], *end[TC_NR_COLUMNS];
 	uint64_t header[TRACECORE_HEADER_WORDS];
-	uint32_t heads[TC_CODE_NEW];
-	uint32_t victim; /* the entry of heads that the next new one replaces */
 };
 
 /* @data holds the columns back to back, and outlives the joining. False if they do not fit. */

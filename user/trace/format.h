@@ -77,15 +77,14 @@ struct tc_file_ring {
 enum tc_column {
 	TC_COLUMN_HEADERS,    /* each block's header words, less those of the block before */
 	TC_COLUMN_PAYLOADS,   /* extended records' payload words */
-	TC_COLUMN_NEW_HEADS,  /* the high halves of records whose code is TC_CODE_NEW */
+	TC_COLUMN_HEADS,      /* a table of records' high halves: their kinds and ids */
 	TC_COLUMN_LONG_TICKS, /* time steps of TC_TICKS_LONG or more */
-	TC_COLUMN_CODES,      /* one byte a record: where its high half is in the table */
+	TC_COLUMN_CODES,      /* two bytes a record: where its high half is in that table */
 	TC_COLUMN_TICKS_LOW,  /* one byte a record: the step from the time before */
 	TC_COLUMN_TICKS_HIGH,
 	TC_NR_COLUMNS,
 };
 
-#define TC_CODE_NEW 255u
 #define TC_TICKS_LONG 0xffffu
 
 /* It repeats the ring's description, so that the chunk depends on no other. */

@@ -39,7 +39,17 @@ struct tc_trace_writer {
 struct part {
 	const void *data;
 	size_t size;
+	bool noisy; /* what repeats in it does so by chance */
 };
+
+/* Chance matches save nothing and are slow to decode, so noise gets a table too small to find them. */
+static size_t compress(ZSTD_CCtx *zstd, void *to, size_t room, const struct part *part)
+{
+	ZSTD_CCtx_setParameter(zstd, ZSTD_c_compressionLevel, COMPRESSION_LEVEL);
+	ZSTD_CCtx_setParameter(zstd, ZSTD_c_minMatch, 7);
+	ZSTD_CCtx_setParameter(zstd, ZSTD_c_hashLog, part->noisy ? 6 : 0);
+	return ZSTD_compress2(zstd, to, room, part->data, part->size);
+}
 
 static int write_all(struct tc_trace_writer *writer, const void *data, size_t size,
 		     struct tc_error *error)
@@ -75,8 +85,7 @@ static int write_chunk(struct tc_trace_writer *writer, struct tc_chunk chunk, co
 
 		if (!parts[i].size)
 			continue;
-		size = ZSTD_compressCCtx(writer->zstd, body + chunk.size, room - chunk.size,
-					 parts[i].data, parts[i].size, COMPRESSION_LEVEL);
+		size = compress(writer->zstd, body + chunk.size, room - chunk.size, &parts[i]);
 		if (ZSTD_isError(size))
 			return tc_fail(error, -ENOMEM, "cannot compress %s: %s", writer->name,
 				       ZSTD_getErrorName(size));
@@ -124,7 +133,7 @@ int tc_trace_writer_open(struct tc_trace_writer **result, int fd, const char *na
 
 static int write_meta(struct tc_trace_writer *writer, struct tc_error *error)
 {
-	struct part part;
+	struct part part = { 0 };
 
 	part.data = json_object_to_json_string_length(writer->meta, JSON_C_TO_STRING_PLAIN,
 						      &part.size);
@@ -157,7 +166,7 @@ static int append_text(struct tc_trace_writer *writer, const char *text)
 
 static struct part appended(const struct tc_trace_writer *writer)
 {
-	return (struct part){ writer->unpacked.items, writer->unpacked.count };
+	return (struct part){ .data = writer->unpacked.items, .size = writer->unpacked.count };
 }
 
 int tc_trace_write_names(struct tc_trace_writer *writer, uint32_t image,
@@ -226,6 +235,7 @@ static int write_pending(struct tc_trace_writer *writer, struct ring *ring, stru
 	for (int i = 0; i < TC_NR_COLUMNS; i++) {
 		parts[i].data = writer->columns.column[i].items;
 		parts[i].size = writer->columns.column[i].count;
+		parts[i].noisy = i == TC_COLUMN_TICKS_LOW;
 		blocks.column_sizes[i] = parts[i].size;
 	}
 	ring->pending.count = 0;
