@@ -73,7 +73,7 @@ static void percentiles_equal_sorting_with_any_budget(void **state)
 
 		for (size_t i = 0; i < count; i++)
 			values[i] = base + (random_bits(width) >> (round % 5 ? 0 : i % width));
-		check(count, round % 2 ? 0 : 65536);
+		check(count, round % 2 ? 0 : 70000);
 	}
 }
 

@@ -14,17 +14,12 @@ static uint64_t nearest_rank(uint64_t count, uint32_t percentile)
 /* Narrows @search to the bucket that holds its rank. @histogram is sorted. */
 static int narrow(struct tc_rank_search *search, const struct tc_histogram *histogram)
 {
-	for (uint32_t i = 0; i < histogram->used; i++) {
-		const struct tc_bucket *bucket = &histogram->buckets[i];
+	uint64_t low;
 
-		if (search->rank <= bucket->count) {
-			search->low += bucket->low;
-			search->spread = tc_histogram_spread(histogram, bucket->low);
-			return 0;
-		}
-		search->rank -= bucket->count;
-	}
-	return -ESTALE;
+	if (!tc_histogram_find(histogram, &search->rank, &low, &search->spread))
+		return -ESTALE;
+	search->low += low;
+	return 0;
 }
 
 static int begin_searches(struct tc_distribution *distribution, struct tc_percentiles *percentiles)

@@ -2,10 +2,11 @@
 #include "analysis/histogram.h"
 
 #include <errno.h>
-#include <stdbool.h>
 #include <stdlib.h>
 
 #define FIRST_CAPACITY 4
+#define BUSY_CAPACITY 64
+#define SMALL_BYTES (TC_HISTOGRAM_SMALL * sizeof(uint64_t))
 /* Values cut to two bits have 128 buckets, which fill a quarter of this: coarsening ends. */
 #define ASSURED_CAPACITY 512
 /* A larger table would miss the cache more than another pass costs. */
@@ -17,6 +18,7 @@ static int rebuild(struct tc_histogram *histogram, uint32_t capacity, uint32_t l
 		   struct tc_histogram_budget *budget)
 {
 	struct tc_histogram next = {
+		.small = histogram->small,
 		.buckets = calloc(capacity, sizeof(struct tc_bucket)),
 		.capacity = capacity,
 		.lost_bits = lost_bits,
@@ -29,14 +31,18 @@ static int rebuild(struct tc_histogram *histogram, uint32_t capacity, uint32_t l
 
 		if (!old.count)
 			continue;
+		if (old.low < TC_HISTOGRAM_SMALL && next.small) {
+			next.small[old.low] += old.count;
+			continue;
+		}
 		old.low &= ~tc_histogram_spread(&next, old.low);
 		bucket = tc_histogram_slot(&next, old.low);
 		next.used += !bucket->count;
 		bucket->low = old.low;
 		bucket->count += old.count;
 	}
-	tc_histogram_release(histogram, budget);
-	budget->used += capacity * sizeof(struct tc_bucket);
+	free(histogram->buckets);
+	budget->used += (capacity - histogram->capacity) * sizeof(struct tc_bucket);
 	*histogram = next;
 	return 0;
 }
@@ -47,6 +53,12 @@ static int make_room(struct tc_histogram *histogram, struct tc_histogram_budget 
 	bool affordable = budget->used + capacity * sizeof(struct tc_bucket) <= budget->limit;
 	int ret = 0;
 
+	if (capacity == BUSY_CAPACITY && budget->used + SMALL_BYTES <= budget->limit / 2) {
+		histogram->small = calloc(1, SMALL_BYTES);
+		if (!histogram->small)
+			return -ENOMEM;
+		budget->used += SMALL_BYTES;
+	}
 	if (capacity < ASSURED_CAPACITY || (capacity < MAX_CAPACITY && affordable))
 		return rebuild(histogram, capacity ? 2 * capacity : FIRST_CAPACITY,
 			       histogram->lost_bits, budget);
@@ -67,6 +79,10 @@ int tc_histogram_add_bucket(struct tc_histogram *histogram, uint64_t value,
 
 		if (ret)
 			return ret;
+	}
+	if (value < TC_HISTOGRAM_SMALL && histogram->small) {
+		histogram->small[value]++;
+		return 0;
 	}
 	value &= ~tc_histogram_spread(histogram, value);
 	bucket = tc_histogram_slot(histogram, value);
@@ -94,9 +110,33 @@ void tc_histogram_sort(struct tc_histogram *histogram)
 		qsort(histogram->buckets, used, sizeof(struct tc_bucket), compare_buckets);
 }
 
+bool tc_histogram_find(const struct tc_histogram *histogram, uint64_t *rank, uint64_t *low,
+		       uint64_t *spread)
+{
+	for (uint64_t value = 0; histogram->small && value < TC_HISTOGRAM_SMALL; value++) {
+		if (*rank <= histogram->small[value]) {
+			*low = value;
+			*spread = 0;
+			return true;
+		}
+		*rank -= histogram->small[value];
+	}
+	for (uint32_t i = 0; i < histogram->used; i++) {
+		if (*rank <= histogram->buckets[i].count) {
+			*low = histogram->buckets[i].low;
+			*spread = tc_histogram_spread(histogram, *low);
+			return true;
+		}
+		*rank -= histogram->buckets[i].count;
+	}
+	return false;
+}
+
 void tc_histogram_release(struct tc_histogram *histogram, struct tc_histogram_budget *budget)
 {
 	budget->used -= histogram->capacity * sizeof(struct tc_bucket);
+	budget->used -= histogram->small ? SMALL_BYTES : 0;
+	free(histogram->small);
 	free(histogram->buckets);
 	*histogram = (struct tc_histogram){ 0 };
 }

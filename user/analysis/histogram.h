@@ -6,6 +6,7 @@
 #ifndef TC_ANALYSIS_HISTOGRAM_H
 #define TC_ANALYSIS_HISTOGRAM_H
 
+#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 
@@ -14,8 +15,12 @@ struct tc_bucket {
 	uint64_t count; /* 0 in a free slot */
 };
 
+#define TC_HISTOGRAM_SMALL 4096
+
 /* Starts zeroed. */
 struct tc_histogram {
+	/* A busy histogram counts its small values here, where they share cache lines. */
+	uint64_t *small;
 	struct tc_bucket *buckets; /* a hash table, until sorted */
 	uint32_t capacity, used;
 	uint32_t lost_bits; /* of 64: a bucket is known by the leading bits that remain */
@@ -52,6 +57,10 @@ int tc_histogram_add_bucket(struct tc_histogram *histogram, uint64_t value,
 static inline int tc_histogram_add(struct tc_histogram *histogram, uint64_t value,
 				   struct tc_histogram_budget *budget)
 {
+	if (value < TC_HISTOGRAM_SMALL && histogram->small) {
+		histogram->small[value]++;
+		return 0;
+	}
 	if (histogram->buckets) {
 		struct tc_bucket *bucket;
 
@@ -66,8 +75,14 @@ static inline int tc_histogram_add(struct tc_histogram *histogram, uint64_t valu
 	return tc_histogram_add_bucket(histogram, value, budget);
 }
 
-/* Ends the adding: the first `used` buckets are then in rising order. */
+/* Ends the adding, and readies the histogram for tc_histogram_find(). */
 void tc_histogram_sort(struct tc_histogram *histogram);
+/*
+ * Finds the bucket of the *@rank-th smallest value, and makes *@rank count from that bucket's
+ * start. Returns false if there are fewer values.
+ */
+bool tc_histogram_find(const struct tc_histogram *histogram, uint64_t *rank, uint64_t *low,
+		       uint64_t *spread);
 void tc_histogram_release(struct tc_histogram *histogram, struct tc_histogram_budget *budget);
 
 #endif /* TC_ANALYSIS_HISTOGRAM_H */

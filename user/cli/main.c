@@ -42,7 +42,7 @@ static void print_overview(FILE *out)
 	fputs("\nExample:\n"
 	      "  tracectl start --kernel-fn 'vfs_*' --threshold 20us\n"
 	      "  tracectl stop && tracectl dump\n\n"
-	      "'tracectl COMMAND --help' lists a command's options; --version prints the version.\n"
+	      "'tracectl COMMAND --help' lists its options; --version prints the version.\n"
 	      "Exit status: 0 done, 1 failed, 2 wrong usage, 3 inconclusive.\n",
 	      out);
 }

@@ -7,25 +7,35 @@
 
 static void put(const char *text)
 {
-	fputs_unlocked(text, stdout);
+	while (*text)
+		putchar_unlocked(*text++);
 }
 
-/* @key includes the punctuation around it. printf() here would double the command's time. */
+/* @key includes the punctuation around it. It is much faster than printf(). */
 static void put_number(const char *key, uint64_t value)
 {
-	char digits[20], *end = digits + sizeof(digits), *first = end;
+	char digits[21] = "", *first = digits + sizeof(digits) - 1;
 
 	do
 		*--first = (char)('0' + value % 10);
 	while (value /= 10);
 	put(key);
-	fwrite_unlocked(first, 1, (size_t)(end - first), stdout);
+	put(first);
 }
 
 static void put_text(const char *key, const char *text)
 {
 	put(key);
 	tc_text_print_json(stdout, text);
+}
+
+/* @word is ours, and needs no escapes. */
+static void put_word(const char *key, const char *word)
+{
+	put(key);
+	putchar_unlocked('"');
+	put(word);
+	putchar_unlocked('"');
 }
 
 static void put_place(const struct tc_thread *thread, uint32_t cpu)
@@ -54,7 +64,7 @@ static void put_flags(uint32_t flags)
 	put(",\"flags\":[");
 	for (size_t i = 0; i < TC_ARRAY_SIZE(names); i++) {
 		if (flags & names[i].flag) {
-			put_text(separator, names[i].name);
+			put_word(separator, names[i].name);
 			separator = ",";
 		}
 	}
@@ -64,13 +74,13 @@ static void put_flags(uint32_t flags)
 static void put_call(const struct tc_call *call)
 {
 	put_text("{\"type\":\"call\",\"name\":", call->function->name);
-	put_text(",\"layer\":", tc_layer_name(call->function->layer));
+	put_word(",\"layer\":", tc_layer_name(call->function->layer));
 	put_place(call->thread, call->cpu);
 	put_number(",\"start_ns\":", call->start_ns);
 	put_number(",\"dur_ns\":", call->dur_ns);
 	put_number(",\"self_ns\":", call->self_ns);
-	put_text(",\"start\":", call->flags & TC_CALL_START_UNKNOWN ? "unknown" : "enter");
-	put_text(",\"end\":", tc_call_end_name(call->end));
+	put_word(",\"start\":", call->flags & TC_CALL_START_UNKNOWN ? "unknown" : "enter");
+	put_word(",\"end\":", tc_call_end_name(call->end));
 	put_flags(call->flags);
 	if (call->has_arg)
 		put_number(",\"arg\":", call->arg);
@@ -82,7 +92,7 @@ static void put_mark(const struct tc_mark *mark)
 	tc_text_write_json(stdout, mark->data, mark->typed ? 0 : mark->size);
 	put_place(mark->thread, mark->cpu);
 	put_number(",\"ts_ns\":", mark->ts_ns);
-	put_text(",\"side\":", mark->kernel_side ? "kernel" : "user");
+	put_word(",\"side\":", mark->kernel_side ? "kernel" : "user");
 	if (mark->typed) {
 		put_number(",\"event_type\":", mark->type);
 		put(",\"data\":\"");
@@ -94,7 +104,7 @@ static void put_mark(const struct tc_mark *mark)
 
 static void put_gap(const struct tc_gap *gap)
 {
-	put_text("{\"type\":\"gap\",\"cause\":", tc_gap_cause_name(gap->cause));
+	put_word("{\"type\":\"gap\",\"cause\":", tc_gap_cause_name(gap->cause));
 	put_place(gap->thread, gap->cpu);
 	put_number(",\"start_ns\":", gap->start_ns);
 	put_number(",\"end_ns\":", gap->end_ns);
