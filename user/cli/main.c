@@ -17,6 +17,7 @@ static const struct {
 	const struct tc_command *command;
 	const char *heading;
 } commands[] = {
+	/* clang-format off */
 	{ &tc_command_start, "Capture" },
 	{ &tc_command_stop, NULL },
 	{ &tc_command_status, NULL },
@@ -26,6 +27,7 @@ static const struct {
 	{ &tc_command_show, NULL },
 	{ &tc_command_report, NULL },
 	{ &help_command, "Other" },
+	/* clang-format on */
 };
 
 static void print_overview(FILE *out)
