@@ -17,11 +17,11 @@ struct tc_elf_section {
 	uint64_t address;
 };
 
-int tc_elf_open(struct tc_elf **elf, const char *path, struct tc_error *error);
+int tc_elf_open(struct tc_elf **result, const char *path, struct tc_error *error);
 void tc_elf_close(struct tc_elf *elf);
 
 /* What these two give lives as long as @elf. */
-bool tc_elf_section(const struct tc_elf *elf, const char *name, struct tc_elf_section *section);
+bool tc_elf_section(const struct tc_elf *elf, const char *name, struct tc_elf_section *result);
 /* The symbol of the function that starts at @address, or NULL. */
 const char *tc_elf_function(const struct tc_elf *elf, uint64_t address);
 

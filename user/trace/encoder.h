@@ -16,7 +16,7 @@ struct tc_encoder;
  * Declares @ring in @writer. @block_size is in bytes; a block grows if one record needs it.
  * @writer and @error, which receives any later message too, outlive the encoder.
  */
-int tc_encoder_open(struct tc_encoder **encoder, struct tc_trace_writer *writer,
+int tc_encoder_open(struct tc_encoder **result, struct tc_trace_writer *writer,
 		    const struct tc_trace_ring *ring, uint32_t block_size, struct tc_error *error);
 /* Writes the last block and frees the encoder. Returns the first error. */
 int tc_encoder_finish(struct tc_encoder *encoder);

@@ -44,12 +44,12 @@ static const char *parse_name(struct tc_trace_name *name, const char *at, const 
 	return file + strlen(file) + 1;
 }
 
-int tc_names_add(struct tc_trace *trace, uint32_t number, char *text, size_t size,
+int tc_names_add(struct tc_trace *trace, uint32_t image, char *text, size_t size,
 		 struct tc_error *error)
 {
-	struct image *image = get_image(trace, number);
+	struct image *table = get_image(trace, image);
 
-	if (!image || tc_array_push(&trace->name_texts, text)) {
+	if (!table || tc_array_push(&trace->name_texts, text)) {
 		free(text);
 		return tc_fail_memory(error);
 	}
@@ -68,7 +68,7 @@ int tc_names_add(struct tc_trace *trace, uint32_t number, char *text, size_t siz
 		if (++trace->nr_names > TC_NAMES_MAX)
 			return tc_fail(error, -E2BIG, "%s is over the limit of %u names",
 				       trace->name, TC_NAMES_MAX);
-		if (tc_array_push(&image->names, name))
+		if (tc_array_push(&table->names, name))
 			return tc_fail_memory(error);
 	}
 	return 0;
@@ -104,13 +104,13 @@ void tc_names_sort(struct tc_trace *trace)
 	}
 }
 
-const struct tc_trace_name *tc_trace_names(const struct tc_trace *trace, uint32_t number,
+const struct tc_trace_name *tc_trace_names(const struct tc_trace *trace, uint32_t image,
 					   size_t *count)
 {
-	const struct image *image = tc_map_get(&trace->images, number);
+	const struct image *table = tc_map_get(&trace->images, image);
 
-	*count = image ? image->names.count : 0;
-	return image ? image->names.items : NULL;
+	*count = table ? table->names.count : 0;
+	return table ? table->names.items : NULL;
 }
 
 const struct tc_trace_name *tc_trace_name(const struct tc_trace *trace, uint32_t image, uint32_t id)

@@ -19,7 +19,7 @@ bool tc_trace_recognise(const void *start, size_t size);
 int tc_trace_check_file(int fd, const char *name, uint64_t *size, struct tc_error *error);
 
 /* Takes over @fd, also on failure. A cut or damaged file opens, with its problems listed. */
-int tc_trace_open(struct tc_trace **trace, int fd, const char *name, struct tc_error *error);
+int tc_trace_open(struct tc_trace **result, int fd, const char *name, struct tc_error *error);
 void tc_trace_close(struct tc_trace *trace);
 
 /* What these return lives as long as the trace. */
@@ -39,7 +39,7 @@ const struct tc_trace_name *tc_trace_name(const struct tc_trace *trace, uint32_t
  */
 const struct tracecore_block *tc_trace_first_header(const struct tc_trace *trace, uint32_t ring);
 
-int tc_trace_cursor_open(struct tc_trace_cursor **cursor, struct tc_trace *trace, uint32_t ring,
+int tc_trace_cursor_open(struct tc_trace_cursor **result, struct tc_trace *trace, uint32_t ring,
 			 struct tc_error *error);
 /*
  * Returns 1 and a block that is valid until the next call, 0 at the end, or an error.

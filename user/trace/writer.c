@@ -243,30 +243,30 @@ static int write_pending(struct tc_trace_writer *writer, struct ring *ring, stru
 	return write_chunk(writer, chunk, &blocks, parts, TC_NR_COLUMNS, error);
 }
 
-int tc_trace_write_block(struct tc_trace_writer *writer, uint32_t index,
+int tc_trace_write_block(struct tc_trace_writer *writer, uint32_t ring,
 			 const struct tracecore_block *block, struct tc_error *error)
 {
 	size_t words = tracecore_state_words(block->state), capacity;
-	struct ring *ring;
+	struct ring *to;
 	int ret;
 
-	if (index >= writer->rings.count || words < TRACECORE_HEADER_WORDS)
+	if (ring >= writer->rings.count || words < TRACECORE_HEADER_WORDS)
 		return tc_fail(
 			error, -EINVAL,
 			"cannot write %s: a block has no ring, or is shorter than its header",
 			writer->name);
-	ring = &writer->rings.items[index];
-	if (ring->pending.count + words > CHUNK_WORDS) {
-		ret = write_pending(writer, ring, error);
+	to = &writer->rings.items[ring];
+	if (to->pending.count + words > CHUNK_WORDS) {
+		ret = write_pending(writer, to, error);
 		if (ret)
 			return ret;
 	}
-	capacity = ring->pending.capacity;
-	if (tc_array_reserve(&ring->pending, ring->pending.count + words))
+	capacity = to->pending.capacity;
+	if (tc_array_reserve(&to->pending, to->pending.count + words))
 		return tc_fail_memory(error);
-	memcpy(ring->pending.items + ring->pending.count, block, words * sizeof(uint64_t));
-	ring->pending.count += words;
-	writer->pending_words += ring->pending.capacity - capacity;
+	memcpy(to->pending.items + to->pending.count, block, words * sizeof(uint64_t));
+	to->pending.count += words;
+	writer->pending_words += to->pending.capacity - capacity;
 	return writer->pending_words > PENDING_WORDS_MAX ? tc_trace_writer_flush(writer, error) : 0;
 }
 

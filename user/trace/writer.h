@@ -11,7 +11,7 @@
 struct tc_trace_writer;
 
 /* @fd stays the caller's. @name is what error messages call the file. */
-int tc_trace_writer_open(struct tc_trace_writer **writer, int fd, const char *name,
+int tc_trace_writer_open(struct tc_trace_writer **result, int fd, const char *name,
 			 struct tc_error *error);
 
 /* Comes first. It may be written again later, and then the last one holds. */
