@@ -5,6 +5,7 @@
 
 #include "cli/cli.h"
 
+extern const struct tc_command tc_command_doctor;
 extern const struct tc_command tc_command_dump;
 extern const struct tc_command tc_command_info;
 extern const struct tc_command tc_command_mark;

@@ -23,6 +23,7 @@ static const struct {
 	{ &tc_command_status, NULL },
 	{ &tc_command_dump, NULL },
 	{ &tc_command_mark, NULL },
+	{ &tc_command_doctor, NULL },
 	{ &tc_command_info, "Read" },
 	{ &tc_command_show, NULL },
 	{ &tc_command_report, NULL },

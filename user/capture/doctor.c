@@ -1,0 +1,298 @@
+// SPDX-License-Identifier: MIT
+#include "capture/doctor.h"
+
+#include <linux/capability.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "capture/modules.h"
+#include "uapi/device.h"
+
+#define PMUS "/sys/bus/event_source/devices"
+
+struct module {
+	bool loaded, found;
+	struct tc_module_file file;
+};
+
+struct machine {
+	const char *root, *release;
+	struct module module, trampoline;
+	char line[8192]; /* what read_line() last gave */
+};
+
+static bool exists(const struct machine *machine, const char *file)
+{
+	char path[PATH_MAX];
+
+	snprintf(path, sizeof(path), "%s%s", machine->root, file);
+	return !access(path, F_OK);
+}
+
+/* The rest of @file's first line that starts with @prefix, or "". */
+static const char *read_line(struct machine *machine, const char *file, const char *prefix)
+{
+	const char *rest = NULL;
+	char path[PATH_MAX];
+	FILE *in;
+
+	snprintf(path, sizeof(path), "%s%s", machine->root, file);
+	in = fopen(path, "re");
+	if (!in)
+		return "";
+	while (!rest && fgets(machine->line, sizeof(machine->line), in)) {
+		*strchrnul(machine->line, '\n') = '\0';
+		if (!strncmp(machine->line, prefix, strlen(prefix)))
+			rest = machine->line + strlen(prefix);
+	}
+	fclose(in);
+	return rest ?: "";
+}
+
+static bool reads(struct machine *machine, const char *file, const char *value)
+{
+	return !strcmp(read_line(machine, file, ""), value);
+}
+
+static bool has_word(const char *list, const char *word)
+{
+	while (*list) {
+		const size_t length = strcspn(list, " \t");
+
+		if (!strncmp(list, word, length) && !word[length])
+			return true;
+		list += length + (list[length] != '\0');
+	}
+	return false;
+}
+
+static bool has_cpu_flag(struct machine *machine, const char *flag)
+{
+	return has_word(read_line(machine, "/proc/cpuinfo", "flags"), flag);
+}
+
+/* A NULL @fix says that all is well. */
+static __attribute__((format(printf, 3, 4))) void conclude(struct tc_finding *finding,
+							   const char *fix, const char *format, ...)
+{
+	va_list arguments;
+
+	va_start(arguments, format);
+	vsnprintf(finding->detail, sizeof(finding->detail), format, arguments);
+	va_end(arguments);
+	snprintf(finding->fix, sizeof(finding->fix), "%s", fix ?: "");
+	finding->ok = !fix;
+}
+
+static void check_privilege(struct machine *machine, struct tc_finding *finding)
+{
+	const char *effective = read_line(machine, "/proc/self/status", "CapEff:");
+
+	if (strtoull(effective, NULL, 16) >> CAP_SYS_ADMIN & 1)
+		conclude(finding, NULL, "running with CAP_SYS_ADMIN");
+	else
+		conclude(finding, "run tracectl with sudo; in a container, add the capability",
+			 "not root: the module's device needs CAP_SYS_ADMIN");
+}
+
+/* Returns true, with nothing concluded, if the module is fit to be loaded. */
+static bool check_file(struct machine *machine, const struct module *module, const char *name,
+		       struct tc_finding *finding)
+{
+	char rebuild[256];
+
+	snprintf(rebuild, sizeof(rebuild), "install linux-headers-%s and run 'make module'",
+		 machine->release);
+	if (module->loaded)
+		conclude(finding, NULL, "%s is loaded", name);
+	else if (!module->found)
+		conclude(finding, rebuild, "%s is not loaded, and %s.ko is missing", name, name);
+	else if (strcmp(module->file.release, machine->release) != 0)
+		conclude(finding, rebuild, "%s was built for another kernel, %s", module->file.path,
+			 module->file.release);
+	else if (reads(machine, "/proc/sys/kernel/modules_disabled", "1"))
+		conclude(finding, "reboot, and load it before kernel.modules_disabled is set",
+			 "%s is not loaded, and the kernel takes no more modules", name);
+	else
+		return true;
+	return false;
+}
+
+static void check_module(struct machine *machine, struct tc_finding *finding)
+{
+	const struct module *module = &machine->module;
+	char load[PATH_MAX + 64] = "run 'modprobe " TC_MODULE_NAME "' as root";
+
+	if (!module->file.installed)
+		snprintf(load, sizeof(load), "run 'insmod %s' as root", module->file.path);
+	if (module->loaded && !exists(machine, TRACECORE_DEVICE))
+		conclude(finding, "mount devtmpfs, or pass the device into this container",
+			 TC_MODULE_NAME " is loaded, but " TRACECORE_DEVICE " is missing");
+	else if (check_file(machine, module, TC_MODULE_NAME, finding))
+		conclude(finding, load, TC_MODULE_NAME " is built for this kernel, but not loaded");
+}
+
+static void check_trampoline(struct machine *machine, struct tc_finding *finding)
+{
+	if (check_file(machine, &machine->trampoline, TRACECORE_TRAMPOLINE_MODULE, finding))
+		conclude(finding, NULL, "start loads %s when it needs it",
+			 machine->trampoline.file.path);
+}
+
+static bool needs_signing(const struct module *module)
+{
+	return !module->loaded && !module->file.is_signed;
+}
+
+static bool any_needs_signing(const struct machine *machine)
+{
+	return needs_signing(&machine->module) || needs_signing(&machine->trampoline);
+}
+
+static const char sign_both[] = "sign both modules with the kernel's sign-file, and enrol the key "
+				"with 'mokutil --import'";
+
+static void check_lockdown(struct machine *machine, struct tc_finding *finding)
+{
+	const char *modes = read_line(machine, "/sys/kernel/security/lockdown", "");
+
+	if (has_word(modes, "[confidentiality]"))
+		conclude(finding, "boot with lockdown=integrity, or without lockdown",
+			 "lockdown (confidentiality) forbids tracing the kernel");
+	else if (!has_word(modes, "[integrity]"))
+		conclude(finding, NULL, "%s", *modes ? "off" : "the kernel reports none");
+	else if (any_needs_signing(machine))
+		conclude(finding, sign_both,
+			 "lockdown (integrity), as under Secure Boot, refuses unsigned modules");
+	else
+		conclude(finding, NULL, "integrity, and the modules are signed or loaded");
+}
+
+static void check_signature(struct machine *machine, struct tc_finding *finding)
+{
+	if (!reads(machine, "/sys/module/module/parameters/sig_enforce", "Y"))
+		conclude(finding, NULL, "module.sig_enforce is off");
+	else if (any_needs_signing(machine))
+		conclude(finding, sign_both,
+			 "the kernel enforces signatures, and ours are unsigned");
+	else
+		conclude(finding, NULL, "enforced, and the modules are signed or loaded");
+}
+
+static void check_symbols(struct machine *machine, struct tc_finding *finding)
+{
+	if (!exists(machine, "/proc/kallsyms"))
+		conclude(finding, "use a kernel built with CONFIG_KALLSYMS",
+			 "there is no /proc/kallsyms to find functions in");
+	else if (reads(machine, "/proc/sys/kernel/kptr_restrict", "2"))
+		conclude(finding, "run 'sysctl kernel.kptr_restrict=1'",
+			 "the kernel hides its functions' addresses, even from root");
+	else
+		conclude(finding, NULL, "root can read functions' addresses");
+}
+
+static void check_ftrace(struct machine *machine, struct tc_finding *finding)
+{
+	static const char setting[] = "/proc/sys/kernel/ftrace_enabled";
+
+	if (!exists(machine, setting))
+		conclude(finding, "use a kernel built with CONFIG_DYNAMIC_FTRACE_WITH_DIRECT_CALLS",
+			 "the kernel's functions have no hooks");
+	else if (reads(machine, setting, "0"))
+		conclude(finding, "run 'sysctl kernel.ftrace_enabled=1'",
+			 "the hooks in the kernel's functions are turned off");
+	else
+		conclude(finding, NULL, "the kernel's functions have hooks");
+}
+
+static void check_btf(struct machine *machine, struct tc_finding *finding)
+{
+	if (exists(machine, "/sys/kernel/btf/vmlinux"))
+		conclude(finding, NULL, "the kernel describes its functions' arguments");
+	else
+		conclude(finding, "use a kernel built with CONFIG_DEBUG_INFO_BTF",
+			 "no BTF: --kernel-fn works, but each traced call costs more");
+}
+
+static void check_tsc(struct machine *machine, struct tc_finding *finding)
+{
+	/* The kernel withdraws a TSC that it has caught drifting, skewed or stopping. */
+	const char *clocks = read_line(
+		machine, "/sys/devices/system/clocksource/clocksource0/available_clocksource", "");
+
+	if (has_word(clocks, "tsc"))
+		conclude(finding, NULL, "the kernel trusts the TSC");
+	else if (has_cpu_flag(machine, "hypervisor"))
+		conclude(finding, "give the guest an invariant TSC (QEMU: -cpu host,+invtsc)",
+			 "unstable TSC: times may be off between this guest's CPUs");
+	else
+		conclude(finding,
+			 "see 'dmesg | grep -i tsc' for the cause; a firmware update may help",
+			 "unstable TSC: times may be off between CPUs");
+}
+
+static void check_lbr(struct machine *machine, struct tc_finding *finding)
+{
+	long depth = strtol(read_line(machine, PMUS "/cpu/caps/branches", ""), NULL, 10);
+
+	if (!depth)
+		depth = strtol(read_line(machine, PMUS "/cpu_core/caps/branches", ""), NULL, 10);
+	if (depth > 0)
+		conclude(finding, NULL, "the CPU keeps its last %ld branches", depth);
+	else if (has_cpu_flag(machine, "hypervisor"))
+		conclude(finding,
+			 "only branch records need it; for those, pass the host's PMU through",
+			 "no LBR: the hypervisor does not offer it");
+	else
+		conclude(finding,
+			 "only branch records need it; Intel Core and AMD Zen 4 CPUs have it",
+			 "no LBR: the kernel found none in this CPU");
+}
+
+static const struct {
+	const char *name;
+	void (*check)(struct machine *machine, struct tc_finding *finding);
+} checks[TC_NR_CHECKS] = {
+	[TC_CHECK_PRIVILEGE] = { "privilege", check_privilege },
+	[TC_CHECK_MODULE] = { "module", check_module },
+	[TC_CHECK_TRAMPOLINE] = { "trampoline", check_trampoline },
+	[TC_CHECK_LOCKDOWN] = { "lockdown", check_lockdown },
+	[TC_CHECK_SIGNATURE] = { "signature", check_signature },
+	[TC_CHECK_SYMBOLS] = { "symbols", check_symbols },
+	[TC_CHECK_FTRACE] = { "ftrace", check_ftrace },
+	[TC_CHECK_BTF] = { "btf", check_btf },
+	[TC_CHECK_TSC] = { "tsc", check_tsc },
+	[TC_CHECK_LBR] = { "lbr", check_lbr },
+};
+
+static void find_module(const struct machine *machine, const char *name, struct module *module)
+{
+	char path[128];
+
+	snprintf(path, sizeof(path), "/sys/module/%s", name);
+	module->loaded = exists(machine, path);
+	module->found = tc_module_find(machine->root, machine->release, name, &module->file);
+}
+
+void tc_doctor_examine(const char *root, struct tc_diagnosis *diagnosis)
+{
+	struct machine machine = { .root = root, .release = diagnosis->release };
+	struct tc_finding *findings = diagnosis->findings;
+
+	snprintf(diagnosis->release, sizeof(diagnosis->release), "%.*s",
+		 (int)sizeof(diagnosis->release) - 1,
+		 read_line(&machine, "/proc/sys/kernel/osrelease", ""));
+	find_module(&machine, TC_MODULE_NAME, &machine.module);
+	find_module(&machine, TRACECORE_TRAMPOLINE_MODULE, &machine.trampoline);
+	for (int i = 0; i < TC_NR_CHECKS; i++) {
+		findings[i].name = checks[i].name;
+		checks[i].check(&machine, &findings[i]);
+	}
+	diagnosis->kernel_events = findings[TC_CHECK_PRIVILEGE].ok && findings[TC_CHECK_MODULE].ok;
+	diagnosis->kernel_functions = diagnosis->kernel_events;
+	for (int i = TC_CHECK_TRAMPOLINE; i <= TC_CHECK_FTRACE; i++)
+		diagnosis->kernel_functions &= findings[i].ok;
+}
