@@ -36,6 +36,7 @@ static int ask_keeper(struct tc_control *control, struct tc_error *error)
 	if (reply.leaving)
 		return -ENOTCONN;
 	control->status = reply.status;
+	control->has_keeper = true;
 	control->keeper_pid = reply.keeper_pid;
 	return 0;
 }
@@ -131,7 +132,7 @@ int tc_control_stop(struct tc_control *control, struct tc_error *error)
 
 	if (control->status.state != TC_CAPTURE_RECORDING)
 		return fail_with_notice(control, "no capture is running", error);
-	if (control->keeper_pid) {
+	if (control->has_keeper) {
 		result = tc_channel_call(control->directory, &request, -1, &reply, error);
 		if (result == -ENOTCONN)
 			return tc_source_fail_idle(error);
@@ -141,7 +142,7 @@ int tc_control_stop(struct tc_control *control, struct tc_error *error)
 	result = attach_module(control, error) ?:
 						 control->module->ops->stop(control->module, error);
 	/* A keeper that died over the request may have got that far. */
-	if (result == -ENODATA && control->keeper_pid)
+	if (result == -ENODATA && control->has_keeper)
 		result = 0;
 	if (!result && control->directory >= 0)
 		forget_dead_keeper(control);
@@ -193,7 +194,7 @@ int tc_control_dump(struct tc_control *control, int fd, const char *name, uint64
 
 	if (result)
 		return result;
-	if (control->keeper_pid) {
+	if (control->has_keeper) {
 		snprintf(request.file_name, sizeof(request.file_name), "%s", name);
 		result = tc_channel_call(control->directory, &request, fd, &reply, error);
 		if (!is_gone(result))

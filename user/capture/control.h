@@ -10,7 +10,8 @@
 struct tc_control {
 	/* As of tc_control_open(). */
 	struct tc_capture_status status;
-	pid_t keeper_pid;	/* 0 if there is none */
+	bool has_keeper;
+	pid_t keeper_pid;	/* 0 if there is none in this pid namespace */
 	struct tc_error notice; /* what happened to the keeper, or an empty message */
 
 	enum tc_source_kind allowed;

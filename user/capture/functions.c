@@ -251,7 +251,7 @@ static int check_glob(const struct tc_functions *functions, const char *glob,
 	{
 		if (!glob_matches(glob, function->module, function->name))
 			continue;
-		if (is_traced(function))
+		if (is_traced(function) && function->matched)
 			return 0;
 		if (!example || function->verdict > example->verdict)
 			example = function;
@@ -262,9 +262,11 @@ static int check_glob(const struct tc_functions *functions, const char *glob,
 			"no kernel function matches '%s'; look for the name in " TC_KALLSYMS_PATH
 			" (an inlined function has none, and a module must be loaded)",
 			glob);
+	/* A skipped fault handler is still traced, but not for this glob. */
 	return tc_fail(error, -ENOENT,
-		       "'%s' matches no function that can be traced (%s: %s); choose a caller",
-		       glob, example->name, reasons[example->verdict]);
+		       "'%s' matches no function that can be traced (%s: %s); change the glob",
+		       glob, example->name,
+		       reasons[is_traced(example) ? TC_FUNCTION_SKIPPED : example->verdict]);
 }
 
 static int check_globs(const struct tc_functions *functions,
