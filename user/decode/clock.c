@@ -73,8 +73,13 @@ static bool fits(const struct tc_timeline *line, const struct tc_domain *domain,
 static bool is_merely_late(const struct tc_timeline *line, const struct tc_domain *domain,
 			   const struct tc_stamp *stamp, uint64_t at)
 {
-	return !stamp->backward && stamp->tsc + domain->offset < at &&
-	       stamp->next_tsc + domain->offset + tolerance(line, domain, at) >= at;
+	const struct tracecore_time *next = &stamp->next;
+
+	if (stamp->backward || (int64_t)(stamp->tsc + domain->offset - at) > 0)
+		return false;
+	if (next->mono_ns)
+		return fits(line, domain, next->tsc, tc_timeline_ticks(line, next->mono_ns));
+	return (int64_t)(next->tsc + domain->offset + tolerance(line, domain, at) - at) >= 0;
 }
 
 static void place_by_clock(struct tc_timeline *line, struct tc_domain *domain,

@@ -29,7 +29,7 @@ struct tc_timeline {
 /* What a block header or a time record says. */
 struct tc_stamp {
 	uint64_t tsc, mono_ns;
-	uint64_t next_tsc; /* the ring's next different reading, or tsc if there is none at hand */
+	struct tracecore_time next; /* the ring's next different reading, if one is at hand */
 	bool backward;
 };
 

@@ -43,7 +43,7 @@ size_t tc_record_length(const __u64 *record, const __u64 *end)
 	return 1 + words;
 }
 
-uint64_t tc_record_next_tsc(const __u64 *record, const __u64 *end, uint64_t tsc)
+struct tracecore_time tc_record_next_time(const __u64 *record, const __u64 *end, uint64_t tsc)
 {
 	size_t length;
 
@@ -52,11 +52,12 @@ uint64_t tc_record_next_tsc(const __u64 *record, const __u64 *end, uint64_t tsc)
 
 		if (tc_record_is(*record, TRACECORE_TIME)) {
 			tc_record_read(record, &time);
-			return time.tsc;
+			return time;
 		}
 		if (tracecore_record_kind(*record) != TRACECORE_PAD &&
 		    (uint32_t)*record != (uint32_t)tsc)
-			return tsc - (uint32_t)tsc + (uint32_t)*record;
+			return (struct tracecore_time){ .tsc = tsc - (uint32_t)tsc +
+							       (uint32_t)*record };
 	}
-	return tsc;
+	return (struct tracecore_time){ .tsc = tsc };
 }

@@ -17,7 +17,7 @@ bool tc_block_is_sound(const struct tracecore_block *block);
 size_t tc_record_length(const __u64 *record, const __u64 *end);
 
 /* The first reading of the TSC from @record on that is not @tsc, or else @tsc. */
-uint64_t tc_record_next_tsc(const __u64 *record, const __u64 *end, uint64_t tsc);
+struct tracecore_time tc_record_next_time(const __u64 *record, const __u64 *end, uint64_t tsc);
 
 static inline bool tc_record_is(__u64 record, enum tracecore_type type)
 {

@@ -54,7 +54,7 @@ static void apply_stamp(struct tc_stream *stream, uint64_t tsc, uint64_t mono_ns
 	const struct tc_stamp stamp = {
 		.tsc = tsc,
 		.mono_ns = mono_ns,
-		.next_tsc = tc_record_next_tsc(stream->next, stream->end, tsc),
+		.next = tc_record_next_time(stream->next, stream->end, tsc),
 		.backward = backward || (stream->reading && tsc < stream->reading - old_offset),
 	};
 
