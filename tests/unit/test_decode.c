@@ -1,0 +1,287 @@
+// SPDX-License-Identifier: MIT
+/* The decoder's rules for threads and for calls that are only half seen, one small trace each. */
+#include <inttypes.h>
+#include <setjmp.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/mman.h>
+
+#include <cmocka.h>
+
+#include "base/array.h"
+#include "decode/decode.h"
+#include "trace/encoder.h"
+
+#define FN TRACECORE_ID_FUNCTION
+
+static struct tc_error error;
+static struct tc_trace_meta meta;
+static struct tc_trace_writer *writer;
+static struct tc_encoder *cpu0, *cpu1, *user;
+static struct tc_decode_totals totals;
+static int fd;
+
+static void run_on(struct tc_encoder *cpu, uint32_t tid, uint32_t migrations)
+{
+	tc_encoder_set_task(cpu, &(struct tracecore_task){ tid, 7, .migrations = migrations });
+}
+
+/* A tick is a nanosecond, and thread 7 is on CPU 0. */
+static int begin(void **state)
+{
+	const struct tc_trace_ring rings[] = {
+		{ .kind = TC_RING_CPU, .cpu = 0 },
+		{ .kind = TC_RING_CPU, .cpu = 1 },
+		{ .kind = TC_RING_THREAD, .image = 1, .pid = 7, .tid = 7 },
+	};
+	struct tc_encoder **const encoders[] = { &cpu0, &cpu1, &user };
+
+	(void)state;
+	meta = (struct tc_trace_meta){ .clock.hz = 1000000000 };
+	fd = memfd_create("test", MFD_CLOEXEC);
+	assert_int_equal(tc_trace_writer_open(&writer, fd, "test", &error), 0);
+	assert_int_equal(tc_trace_write_meta(writer, &meta, &error), 0);
+	for (size_t i = 0; i < TC_ARRAY_SIZE(rings); i++)
+		assert_int_equal(tc_encoder_open(encoders[i], writer, &rings[i], 4096, &error), 0);
+	run_on(cpu0, 7, 0);
+	return 0;
+}
+
+static void in(struct tc_encoder *ring, uint64_t tsc, uint32_t id)
+{
+	tc_encoder_call(ring, tsc, TRACECORE_ENTER, id);
+}
+
+static void out(struct tc_encoder *ring, uint64_t tsc, uint32_t id)
+{
+	tc_encoder_call(ring, tsc, TRACECORE_EXIT, id);
+}
+
+static void peer(uint64_t tsc, enum tracecore_type type, uint32_t arg, uint32_t tid)
+{
+	const struct tracecore_peer other = { .tid = tid, .pid = 7 };
+
+	tc_encoder_extended(cpu0, tsc, type, arg, &other, sizeof(other));
+}
+
+/* name(start-end/items inside), with ? for an unknown start or end, ~ for a gap, ! for the clock */
+static int print_call(void *file, const struct tc_call *call)
+{
+	fprintf(file, "%s(%s%" PRIu64 "-%" PRIu64 "%s/%" PRIu64 ")%s%s ", call->function->name,
+		call->flags & TC_CALL_START_UNKNOWN ? "?" : "", call->start_ns,
+		call->start_ns + call->dur_ns, call->flags & TC_CALL_END_UNKNOWN ? "?" : "",
+		call->nr_inside, call->flags & TC_CALL_SPANS_GAP ? "~" : "",
+		call->flags & TC_CALL_BAD_CLOCK ? "!" : "");
+	return 0;
+}
+
+static int print_gap(void *file, const struct tc_gap *gap)
+{
+	if (gap->thread)
+		fprintf(file, "%s ", tc_gap_cause_name(gap->cause));
+	return 0;
+}
+
+/* Decodes twice, since a second run must give the same. */
+static void expect(uint64_t threshold_ns, const char *wanted)
+{
+	struct tc_decoder *decoder;
+	struct tc_trace *trace;
+
+	assert_int_equal(
+		tc_encoder_finish(cpu0) | tc_encoder_finish(cpu1) | tc_encoder_finish(user), 0);
+	assert_int_equal(tc_trace_write_meta(writer, &meta, &error), 0);
+	assert_int_equal(tc_trace_writer_finish(writer, &error), 0);
+	tc_trace_writer_free(writer);
+	assert_int_equal(tc_trace_open(&trace, fd, "test", &error), 0);
+	assert_int_equal(tc_decoder_open(&decoder, trace, &error), 0);
+	for (int run = 0; run < 2; run++) {
+		char *text;
+		size_t size;
+		FILE *file = open_memstream(&text, &size);
+		const struct tc_sink sink = { file, wanted ? print_call : NULL, .gap = print_gap };
+
+		assert_int_equal(tc_decoder_run(decoder, threshold_ns, &sink, &error), 0);
+		assert_int_equal(fclose(file), 0);
+		assert_string_equal(text, wanted ?: "");
+		free(text);
+	}
+	totals = *tc_decoder_totals(decoder);
+	tc_decoder_close(decoder);
+	tc_trace_close(trace);
+}
+
+static void exits_unwind_or_enclose(void **state)
+{
+	(void)state;
+	in(user, 10, 1);
+	in(user, 20, 2);
+	out(user, 30, 1);
+	out(user, 40, 3);
+	in(user, 50, 4);
+	expect(15, "#2(20-20?/0) #1(10-30/1) #3(?10-40/2) #4(50-50?/0) ");
+	assert_int_equal(totals.kept, 5);
+}
+
+static void syscalls_do_not_nest(void **state)
+{
+	(void)state;
+	in(cpu0, 10, FN);
+	in(cpu0, 20, 15);
+	out(cpu0, 30, FN + 1);
+	out(cpu0, 40, 1023);
+	out(cpu0, 50, 2);
+	expect(0,
+	       "function_0(10-10?/0) function_1(?20-30/0) syscall_15(20-40/1) syscall_2(?40-50/0) ");
+}
+
+static void user_record_ends_kernel_calls(void **state)
+{
+	(void)state;
+	in(user, 10, 1);
+	in(cpu0, 20, 0);
+	in(user, 30, 2);
+	out(cpu0, 40, 0);
+	expect(0, "syscall_0(20-20?/0) syscall_0(?30-40/0) #2(30-40?/1) #1(10-40?/3) ");
+}
+
+static void forked_child_returns_from_no_call(void **state)
+{
+	(void)state;
+	in(cpu0, 10, 56);
+	peer(20, TRACECORE_FORK, 0, 8);
+	out(cpu0, 30, 56);
+	run_on(cpu1, 8, 0);
+	out(cpu1, 40, 56);
+	expect(0, "syscall_56(10-30/0) ");
+	assert_int_equal(totals.kept, 4);
+}
+
+static void reused_tid_does_not_end_a_dead_threads_call(void **state)
+{
+	(void)state;
+	in(cpu0, 10, 60);
+	peer(20, TRACECORE_SWITCH, TRACECORE_OUT_DEAD, 0);
+	run_on(cpu1, 7, 1);
+	out(cpu1, 30, 56);
+	expect(0, "syscall_60(10-20?/0) syscall_56(?30-30/0) ");
+}
+
+static void exec_ends_user_calls_and_may_change_the_tid(void **state)
+{
+	const struct tracecore_exec exec = { .old_tid = 7 };
+
+	(void)state;
+	in(user, 10, 1);
+	in(cpu0, 20, 59);
+	run_on(cpu0, 6, 0);
+	tc_encoder_extended(cpu0, 30, TRACECORE_EXEC, 0, &exec, sizeof(exec));
+	out(cpu0, 40, 59);
+	in(cpu0, 50, 0);
+	expect(0, "syscall_59(20-40/0) #1(10-40?/1) syscall_0(50-50?/0) ");
+}
+
+static void dropped_calls_flag_their_own_side(void **state)
+{
+	(void)state;
+	in(user, 10, 1);
+	in(cpu0, 20, 0);
+	in(cpu0, 30, FN);
+	tc_encoder_lost(cpu0, 40, TRACECORE_LOSS_NESTED, 6);
+	out(cpu0, 50, FN);
+	out(cpu0, 60, 0);
+	out(user, 70, 1);
+	expect(1000, "dropped function_0(30-50/1)~ syscall_0(20-60/2)~ ");
+	assert_int_equal(totals.dropped, 6);
+}
+
+static void visit_to_a_cpu_that_was_copied_earlier_is_a_gap(void **state)
+{
+	(void)state;
+	meta.complete_until_ns = 15;
+	in(cpu0, 10, 0);
+	run_on(cpu0, 7, 2);
+	out(cpu0, 30, 0);
+	in(cpu0, 40, 1);
+	out(cpu0, 50, 1);
+	expect(0, "syscall_0(10-10?/0)~ in-flight syscall_0(?30-30/0) syscall_1(40-50/0) ");
+}
+
+static void migration_count_orders_skewed_cpus(void **state)
+{
+	(void)state;
+	in(cpu0, 10, 0);
+	out(cpu0, 30, 0);
+	in(cpu0, 40, 1);
+	run_on(cpu1, 7, 1);
+	out(cpu1, 20, 1);
+	expect(0, "syscall_0(10-30/0) syscall_1(40-41/0)! ");
+}
+
+static void step_back_flags_the_open_calls(void **state)
+{
+	(void)state;
+	in(user, 100, 1);
+	in(user, 200, 2);
+	out(user, 150, 2);
+	out(user, 300, 1);
+	expect(1000, "#2(200-200/0)! #1(100-300/1)! ");
+}
+
+/* A virtual CPU was held up for two seconds between reading the TSC and reading the clock. */
+static void late_stamp_moves_nothing(void **state)
+{
+	const struct tracecore_time late = { .tsc = 200, .mono_ns = 2000000200 };
+
+	(void)state;
+	in(user, 100, 1);
+	tc_encoder_extended(user, 200, TRACECORE_TIME, 0, &late, sizeof(late));
+	out(user, 2000000300, 1);
+	expect(0, "#1(100-2000000300/0) ");
+}
+
+static void what_ended_before_the_window_counts_as_overwritten(void **state)
+{
+	(void)state;
+	meta.from_ns = 35;
+	in(user, 10, 1);
+	in(user, 20, 2);
+	out(user, 30, 2);
+	out(user, 40, 1);
+	expect(0, "#1(10-40/0) ");
+	assert_int_equal(totals.overwritten, 2);
+}
+
+static void depth_past_the_limit_loses_no_event(void **state)
+{
+	const uint64_t depth = TC_DECODE_DEPTH_MAX + 1;
+
+	(void)state;
+	for (uint64_t i = 0; i < 2 * depth; i++)
+		(i < depth ? in : out)(user, 1 + i, 1);
+	expect(0, NULL);
+	assert_int_equal(totals.kept, 2 * depth);
+	assert_int_equal(totals.flagged_calls, 2ull * TC_DECODE_DEPTH_MAX);
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		cmocka_unit_test_setup(exits_unwind_or_enclose, begin),
+		cmocka_unit_test_setup(syscalls_do_not_nest, begin),
+		cmocka_unit_test_setup(user_record_ends_kernel_calls, begin),
+		cmocka_unit_test_setup(forked_child_returns_from_no_call, begin),
+		cmocka_unit_test_setup(reused_tid_does_not_end_a_dead_threads_call, begin),
+		cmocka_unit_test_setup(exec_ends_user_calls_and_may_change_the_tid, begin),
+		cmocka_unit_test_setup(dropped_calls_flag_their_own_side, begin),
+		cmocka_unit_test_setup(visit_to_a_cpu_that_was_copied_earlier_is_a_gap, begin),
+		cmocka_unit_test_setup(migration_count_orders_skewed_cpus, begin),
+		cmocka_unit_test_setup(step_back_flags_the_open_calls, begin),
+		cmocka_unit_test_setup(late_stamp_moves_nothing, begin),
+		cmocka_unit_test_setup(what_ended_before_the_window_counts_as_overwritten, begin),
+		cmocka_unit_test_setup(depth_past_the_limit_loses_no_event, begin),
+	};
+
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}
