@@ -14,8 +14,8 @@
 #define FAULT_HANDLER "handle_mm_fault"
 #define NAMES_IN_WARNING 3
 
-#define for_each_function(function, functions)                       \
-	for (struct tc_function *function = (functions)->list.items; \
+#define for_each_function(function, functions)                          \
+	for (struct tc_function * (function) = (functions)->list.items; \
 	     (function) != (functions)->list.items + (functions)->list.count; (function)++)
 
 static const char *const reasons[] = {

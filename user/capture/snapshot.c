@@ -120,7 +120,8 @@ static bool copy_open_block(struct tc_snapshot *snapshot, struct tracecore_block
 		if (result != COPY_REWOUND)
 			return result == COPY_SOUND;
 		if (i == REWIND_TRIES - 2)
-			memcpy(spare, snapshot->open, snapshot->header.block_size);
+			memcpy(spare, snapshot->open,
+			       8ul * tracecore_state_words(snapshot->open->state));
 	}
 	cut_to_agreement(snapshot->open, spare);
 	return true;
@@ -139,7 +140,7 @@ int tc_snapshot_begin(struct tc_snapshot *snapshot, const void *ring, size_t siz
 	if (!is_sound_ring(header, size))
 		return -EBADMSG;
 
-	blocks = calloc(2, header->block_size);
+	blocks = reallocarray(NULL, 2, header->block_size);
 	if (!blocks)
 		return -ENOMEM;
 	snapshot->open = (void *)blocks;

@@ -41,50 +41,34 @@ static struct tc_note *stand_in_note(const struct tracecore_status *status)
 	return note;
 }
 
+/* The caller frees *@note, also after a failure. */
 static int read_note(int device, const struct tracecore_status *status, struct tc_note **note,
 		     struct tc_error *error)
 {
-	struct tc_note *stored = calloc(1, sizeof(*stored) + status->note_size);
 	struct tracecore_note request = {
 		.size = sizeof(request),
 		.buffer_size = status->note_size,
 		.capture_id = status->capture_id,
-		.buffer = (uintptr_t)stored,
 	};
 
-	if (!stored)
+	*note = calloc(1, sizeof(**note) + status->note_size);
+	if (!*note)
 		return tc_fail_memory(error);
+	request.buffer = (uintptr_t)*note;
 	if (status->note_size && ioctl(device, TRACECORE_IOC_NOTE, &request)) {
-		const int result = errno == ESTALE ?
-					   fail_replaced(error) :
-					   tc_fail_errno(error, "cannot read the capture's names");
-
-		free(stored);
-		return result;
+		if (errno == ESTALE)
+			return fail_replaced(error);
+		return tc_fail_errno(error, "cannot read the capture's names");
 	}
-	if (!tc_note_is_sound(stored, status->note_size)) {
-		free(stored);
-		stored = stand_in_note(status);
+	if (!tc_note_is_sound(*note, status->note_size)) {
+		free(*note);
+		*note = stand_in_note(status);
 	}
-	*note = stored;
-	return stored ? 0 : tc_fail_memory(error);
+	return *note ? 0 : tc_fail_memory(error);
 }
 
-static int module_status(struct tc_source *source, struct tc_capture_status *status,
-			 struct tc_error *error)
+static void describe(const struct tc_note *note, bool recording, struct tc_capture_status *status)
 {
-	struct tracecore_status module;
-	struct tc_note *note;
-	int result = tc_device_status(device_of(source), &module, error);
-	bool recording;
-
-	*status = (struct tc_capture_status){ .source = TC_SOURCE_MODULE };
-	if (result || module.state == TRACECORE_STATE_EMPTY)
-		return result;
-	result = read_note(device_of(source), &module, &note, error);
-	if (result)
-		return result;
-	recording = module.state == TRACECORE_STATE_RECORDING;
 	status->state = recording ? TC_CAPTURE_RECORDING : TC_CAPTURE_STOPPED;
 	status->needs_keeper = recording;
 	status->starter_pid = note->keeper_pid;
@@ -93,8 +77,23 @@ static int module_status(struct tc_source *source, struct tc_capture_status *sta
 	status->threshold_ns = note->threshold_ns;
 	status->ring_bytes = note->ring_bytes;
 	status->started_ns = note->clock.mono_ns;
+}
+
+static int module_status(struct tc_source *source, struct tc_capture_status *status,
+			 struct tc_error *error)
+{
+	struct tracecore_status module;
+	struct tc_note *note;
+	int result = tc_device_status(device_of(source), &module, error);
+
+	*status = (struct tc_capture_status){ .source = TC_SOURCE_MODULE };
+	if (result || module.state == TRACECORE_STATE_EMPTY)
+		return result;
+	result = read_note(device_of(source), &module, &note, error);
+	if (!result)
+		describe(note, module.state == TRACECORE_STATE_RECORDING, status);
 	free(note);
-	return 0;
+	return result;
 }
 
 static int module_stop(struct tc_source *source, struct tc_error *error)
@@ -189,11 +188,11 @@ static int module_dump(struct tc_source *source, struct tc_trace_writer *writer,
 	struct tc_note *note;
 	int result = tc_device_status(device, &status, error);
 
-	if (!result)
-		result = read_note(device, &status, &note, error);
 	if (result)
 		return result;
-	result = write_capture(device, &status, note, writer, last_ns, error);
+	result = read_note(device, &status, &note, error);
+	if (!result)
+		result = write_capture(device, &status, note, writer, last_ns, error);
 	free(note);
 	return result;
 }
