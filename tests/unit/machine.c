@@ -184,16 +184,22 @@ static void leave(struct thread *thread, struct stack *stack)
 
 static void mark(struct thread *thread, bool kernel_ring, bool kernel_side)
 {
-	/* The last word of this text would read as an enter. */
-	static const char text[] = "a mark, padded !";
+	static const char text[] = "a mark";
+	const struct stack *stack = kernel_ring ? &thread->kernel : &thread->user;
+	/* Behind the text is a word that the writer must not take for the open call's enter. */
+	const __u64 decoy = tracecore_record(TRACECORE_ENTER,
+					     stack->depth ? stack->frames[stack->depth - 1].id : 0,
+					     (uint32_t)read_tsc(thread->cpu));
+	__u64 payload[] = { 0, decoy };
 	const struct tc_record record = {
 		.type = TRACECORE_MARK,
 		.arg = kernel_side ? TRACECORE_SIDE_KERNEL : TRACECORE_SIDE_USER,
-		.data = text,
-		.data_size = sizeof(text) - 1,
+		.data = payload,
+		.data_size = sizeof(payload),
 	};
 	struct item item = { .is_mark = true, .kernel_side = kernel_side, .cpu = thread->cpu };
 
+	memcpy(payload, text, sizeof(text));
 	write_record(thread, kernel_ring, &record);
 	item.start_ns = machine.now_ns;
 	memcpy(item.name, text, sizeof(text));
