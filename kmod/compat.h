@@ -31,10 +31,16 @@
 #ifdef TC_HAVE_DIRECT_MULTI
 #define register_ftrace_direct register_ftrace_direct_multi
 #define unregister_ftrace_direct(ops, addr, free_filters) unregister_ftrace_direct_multi(ops, addr)
-/* Past this, these kernels copy their table of direct calls, and leak it, for each function. */
+/*
+ * These kernels double their table of direct calls after 65, 129, 257... entries, and
+ * free only one old table for each registration. So a batch spans one doubling. Past
+ * 8192 entries the table stops growing, and is copied and leaked for each new one.
+ */
+#define tc_direct_batch_size(done) ((done) ? (done)-1 : 65u)
 #define TC_FUNCTIONS_MAX 8192u
 #else
 #define TC_FUNCTIONS_MAX (1u << 18)
+#define tc_direct_batch_size(done) TC_FUNCTIONS_MAX
 #endif
 
 /* 6.3 made vm_flags private. */

@@ -8,22 +8,13 @@
 
 static int __init tracecore_init(void)
 {
-	int err = tc_function_init();
+	int err = tc_capture_init();
 
 	if (err)
 		return err;
-	err = tc_capture_init();
-	if (err)
-		goto exit_function;
 	err = tc_device_init();
 	if (err)
-		goto exit_capture;
-	return 0;
-
-exit_capture:
-	tc_capture_exit();
-exit_function:
-	tc_function_exit();
+		tc_capture_exit();
 	return err;
 }
 module_init(tracecore_init);

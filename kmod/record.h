@@ -36,8 +36,8 @@ struct tc_cpu {
 
 DECLARE_PER_CPU_ALIGNED(struct tc_cpu, tc_cpu);
 
-/* Lets @cpu write, once its writer is set up. */
-void tc_record_enable(unsigned int cpu);
+/* Lets a CPU write, once its writer is set up. */
+void tc_record_enable(unsigned int number);
 /* Returns once no CPU is writing or will write. The caller holds cpus_read_lock(). */
 void tc_record_disable_all(void);
 

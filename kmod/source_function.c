@@ -8,6 +8,7 @@
 #include <linux/module.h>
 #include <linux/slab.h>
 
+#include "hooks.h"
 #include "record.h"
 #include "sites.h"
 #include "sources.h"
@@ -17,12 +18,11 @@
 /* Kernel and module text lies in the top 2 GB, so an address's low half identifies it. */
 struct hook {
 	u32 body;  /* 0 in a free entry */
-	u32 value; /* the id, and above it the stack words or GONE */
+	u32 value; /* the id, and above it the stack words */
 };
 
 #define ID_BITS 24
 #define ID_MASK GENMASK(ID_BITS - 1, 0)
-#define GONE U32_MAX /* the function's module was unloaded */
 
 /* Writers read this only inside a write, and it changes only while no CPU is recording. */
 static struct {
@@ -32,11 +32,7 @@ static struct {
 	unsigned long return_site;
 } table __read_mostly;
 
-/* Holds table.hooks against the module notifier. */
-static DEFINE_MUTEX(table_lock);
-
 static const struct tracecore_trampoline *trampoline;
-static struct ftrace_ops *ops;
 
 static __always_inline struct hook *find_hook(u32 body)
 {
@@ -60,10 +56,10 @@ static __always_inline void claim_frame(struct tracecore_frame *frame, u32 id)
 static int record_enter(struct tc_cpu *cpu, struct tracecore_frame *frame)
 {
 	const struct hook *hook = find_hook(frame->body);
-	const u32 value = READ_ONCE(hook->value);
+	const u32 value = hook->value;
 	struct tc_stack stack;
 
-	if (!hook->body || value == GONE)
+	if (!hook->body)
 		return TRACECORE_SKIP;
 	stack = tc_stack_find((unsigned long)frame);
 	if (!tc_stack_has_room(stack, (unsigned long)frame)) {
@@ -94,7 +90,7 @@ static noinline int enter_slow(struct tracecore_frame *frame)
 static __always_inline bool try_enter(struct tc_cpu *cpu, struct tracecore_frame *frame)
 {
 	const struct hook *hook = find_hook(frame->body);
-	const u32 id = READ_ONCE(hook->value);
+	const u32 id = hook->value;
 
 	/* A free entry's value is 0. */
 	if (unlikely(id - 1 >= ID_MASK || !tc_stack_task_has_room((unsigned long)frame)))
@@ -178,37 +174,10 @@ static int fill_table(const struct tracecore_function *functions, u32 count, uns
 	return 0;
 }
 
-static void free_hooks(void)
+static void free_table(void)
 {
-	if (ops)
-		ftrace_free_filter(ops);
-	kfree(ops);
-	ops = NULL;
-
-	mutex_lock(&table_lock);
 	kvfree(table.hooks);
 	table.hooks = NULL;
-	mutex_unlock(&table_lock);
-}
-
-static int hook_functions(const struct tracecore_function *functions, u32 count, unsigned long *ips)
-{
-	int err;
-
-	mutex_lock(&table_lock);
-	err = fill_table(functions, count, ips);
-	mutex_unlock(&table_lock);
-	if (err)
-		return err;
-
-	ops = kzalloc(sizeof(*ops), GFP_KERNEL);
-	if (!ops)
-		return -ENOMEM;
-	err = ftrace_set_filter_ips(ops, ips, count, 0, 1);
-	if (err)
-		return err == -EINVAL ? -ENOENT : err;
-	err = register_ftrace_direct(ops, trampoline->entry);
-	return err == -EBUSY ? -EADDRINUSE : err;
 }
 
 static int attach(const struct tc_config *config)
@@ -231,51 +200,27 @@ static int attach(const struct tc_config *config)
 	ips = kvmalloc_array(count, sizeof(*ips), GFP_KERNEL);
 	if (!ips)
 		return -ENOMEM;
-	err = hook_functions(config->functions, count, ips);
+	err = fill_table(config->functions, count, ips);
+	if (!err)
+		err = tc_hooks_install(ips, count, trampoline->entry);
 	kvfree(ips);
 	if (err)
-		free_hooks();
+		free_table();
 	return err;
 }
 
 static void detach(void)
 {
-	if (!ops)
+	if (!table.hooks)
 		return;
-	/* If ftrace has shut itself down, it may still hold the ops: leave them to it. */
-	if (unregister_ftrace_direct(ops, trampoline->entry, false))
-		ops = NULL;
-	free_hooks();
+	tc_hooks_remove(trampoline->entry);
+	free_table();
 }
 
 const struct tc_source tc_source_function = { attach, detach };
 
-/*
- * ftrace keeps an unloaded module's addresses in our filter. A new module could
- * put a function with other arguments at one of them.
- */
-static int on_module(struct notifier_block *block, unsigned long state, void *module)
-{
-	if (state != MODULE_STATE_COMING)
-		return NOTIFY_DONE;
-	mutex_lock(&table_lock);
-	for (u32 i = 0; table.hooks && i <= table.mask; i++)
-		if (within_module((long)(s32)table.hooks[i].body, module))
-			WRITE_ONCE(table.hooks[i].value, GONE);
-	mutex_unlock(&table_lock);
-	return NOTIFY_OK;
-}
-
-static struct notifier_block module_notifier = { .notifier_call = on_module };
-
-int tc_function_init(void)
-{
-	return register_module_notifier(&module_notifier);
-}
-
 void tc_function_exit(void)
 {
-	unregister_module_notifier(&module_notifier);
 	if (!trampoline)
 		return;
 	trampoline->disconnect();

@@ -24,7 +24,6 @@ extern const struct tc_source tc_source_syscall;
 /* Records a mark for user space. Returns -ENODATA if nothing is recording. */
 int tc_mark_from_user(const char *text, u32 length);
 
-int tc_function_init(void);
 /* Returns once no task can reach this module from the trampoline. */
 void tc_function_exit(void);
 

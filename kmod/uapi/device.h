@@ -73,6 +73,8 @@ struct tracecore_probe {
  *   EADDRINUSE  BPF or a live patch holds a function's site
  *   EOPNOTSUPP  the kernel lacks a tracepoint that events needs
  *
+ * A module whose functions are traced cannot be unloaded until the capture stops.
+ *
  * The filters choose whose calls are recorded; a task must pass both. They do not
  * apply to scheduling, which is what explains a wait, or to marks.
  */

@@ -154,7 +154,10 @@ static atomic_t nmis_sent, nmis_handled;
 
 TRACED void known_nmi(void)
 {
-	udelay(200);
+	const u64 end = ktime_get_mono_fast_ns() + 200 * NSEC_PER_USEC;
+
+	while (ktime_get_mono_fast_ns() < end)
+		cpu_relax();
 	atomic_inc(&nmis_handled);
 }
 

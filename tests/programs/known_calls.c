@@ -7,7 +7,7 @@
  *   known_calls faults    64 first touches of a page
  *   known_calls odd       getpid through int $0x80, a syscall that does not exist, a signal
  *   known_calls many N    N calls of getuid
- *   known_calls family    one getuid each in this thread, a new thread and a child
+ *   known_calls family    one getsid each in this thread, a new thread and a child
  */
 #include <err.h>
 #include <fcntl.h>
@@ -122,9 +122,9 @@ static void odd(void)
 	getppid();
 }
 
-static void *one_getuid(void *unused)
+static void *one_getsid(void *unused)
 {
-	getuid();
+	getsid(0);
 	return unused;
 }
 
@@ -132,11 +132,11 @@ static void family(void)
 {
 	pthread_t thread;
 
-	getuid();
-	pthread_create(&thread, NULL, one_getuid, NULL);
+	getsid(0);
+	pthread_create(&thread, NULL, one_getsid, NULL);
 	pthread_join(thread, NULL);
 	if (fork() == 0) {
-		getuid();
+		getsid(0);
 		_exit(0);
 	}
 	wait(NULL);

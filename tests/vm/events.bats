@@ -10,7 +10,7 @@ load calls
 @test "a known program's calls are shown exactly, with kernel functions under their syscalls" {
 	capture "--kernel-fn 'vfs_*' --events sched,syscall,irq" 'known_calls io'
 	assert_equal "$(items --thread known "$KNOWN_SPAN | $AS_WORDS")" \
-		"$(repeat 7 'write .vfs_write')$(repeat 5 'pread64 .vfs_read')fsync .vfs_fsync"
+		"$(repeat 7 'write .vfs_write')$(repeat 5 'pread64 .vfs_read')fsync .vfs_fsync_range"
 	assert_equal "$(items --thread known "$KNOWN_SPAN | map([.start, .end]) | unique")" \
 		'[["enter","return"]]'
 }
@@ -67,12 +67,12 @@ load calls
 		mkfifo /tmp/go
 		(read -r </tmp/go; exec known_calls family) &
 		tracectl start --threshold 0 --events syscall --pid $!
-		known_calls many 10
+		known_calls family
 		echo >/tmp/go
 		wait $!
 		rm /tmp/go
 		tracectl dump -o t.trace'
-	assert_equal "$(items --name getuid 'map(select(.type == "call")) |
+	assert_equal "$(items --name getsid 'map(select(.type == "call")) |
 		[length, (map(.tid) | unique | length), (map(.pid) | unique | length)]')" '[3,3,2]'
 }
 

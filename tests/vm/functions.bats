@@ -86,11 +86,10 @@ setup() {
 	assert_equal "$(items "$CALLS | length")" 0
 }
 
-@test "a traced module can be unloaded, and its successor is not taken for it" {
-	capture "$KNOWN" 'rmmod tracecore_test
-		insmod ${TRACECORE_KO%/*}/tracecore_test.ko
-		echo args >/dev/tracecore_test'
-	assert_equal "$(items "$CALLS | length")" 0
+@test "a traced module is held until the capture stops" {
+	capture "$KNOWN" 'if rmmod tracecore_test 2>refusal; then exit 1; fi'
+	assert_contains "$(<refusal)" 'in use'
+	guest 'rmmod tracecore_test'
 }
 
 @test "function_graph and tracecore can trace the same function" {
