@@ -156,7 +156,8 @@ refused() {
 	refused 1 'no process 2147483647' start --pid 2147483647
 	refused 1 "larger than this machine's memory" start --buffer 100000G
 	refused 1 'at least 8K' start --buffer 1K
-	refused 1 'exceed the budget' start --buffer 2M --budget 1M
+	refused 1 '2 MiB) exceed the budget of 1 MiB; lower --buffer' start --buffer 2M --budget 1M
+	refused 1 '8 KiB) exceed the budget of 1 KiB; raise --budget' start --budget 1K
 	refused 1 cgroup start --cgroup "$PWD"
 	refused 1 'needs the kernel' start --kernel-fn 'vfs_*'
 	assert_equal "$(marks)" old

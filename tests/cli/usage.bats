@@ -52,6 +52,16 @@ refused() {
 	refused 'the value is empty' report x --name ''
 	refused 'tracectl info FILE' info
 	refused "unexpected operand 'y'" info x y
+	refused 'save a trace with -o FILE' dump x.trace
+	refused 'each glob needs quotes' start --kernel-fn vfs_read vfs_write
+}
+
+@test "- reads standard input, and a pipe is refused with the fix" {
+	server_trace
+	assert_equal "$(tracectl show - <server.trace)" "$(tracectl show server.trace)"
+	run bash -c 'echo | tracectl info -'
+	assert_status 1
+	assert_contains "$output" 'save the trace to a regular file'
 }
 
 @test "a missing or foreign file fails, by name" {

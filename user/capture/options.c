@@ -14,6 +14,7 @@
 #include <sys/vfs.h>
 #include <unistd.h>
 
+#include "base/units.h"
 #include "trace/trace.h"
 #include "uapi/device.h"
 
@@ -21,7 +22,6 @@
 #define DEFAULT_BUFFER_BYTES (8ull << 20)
 #define DEFAULT_BUDGET_BYTES (1ull << 30)
 #define PAGE_BYTES 4096ull
-#define MIB(bytes) ((double)(bytes) / (1 << 20))
 
 static const char separators[] = ", \t\r\n";
 static const char *const event_names[] = { "sched", "syscall", "irq", "fault" };
@@ -161,18 +161,19 @@ int tc_capture_ring_bytes(const struct tc_capture_options *options, unsigned int
 			       TRACECORE_RING_BYTES_MIN >> 10);
 	if (size > memory / nr_rings)
 		return tc_fail(error, -ENOMEM,
-			       "the buffers (%u x %.6g MiB) are larger than this machine's memory "
-			       "(%.0f MiB); lower --buffer",
-			       nr_rings, MIB(size), MIB(memory));
+			       "the buffers (%u x %s) are larger than this machine's memory "
+			       "(%s); lower --buffer",
+			       nr_rings, tc_size_text(size).text, tc_size_text(memory).text);
 	if (size > TRACECORE_RING_BYTES_MAX)
 		return tc_fail(error, -EINVAL, "--buffer is too large: a ring holds at most %lluG",
 			       TRACECORE_RING_BYTES_MAX >> 30);
 	size = roundup(size, PAGE_BYTES);
 	if (size > options->budget_bytes / nr_rings)
 		return tc_fail(error, -ENOMEM,
-			       "the buffers (%u x %.6g MiB) exceed the budget of %.6g MiB; "
-			       "lower --buffer or raise --budget",
-			       nr_rings, MIB(size), MIB(options->budget_bytes));
+			       "the buffers (%u x %s) exceed the budget of %s; %sraise --budget",
+			       nr_rings, tc_size_text(size).text,
+			       tc_size_text(options->budget_bytes).text,
+			       size > TRACECORE_RING_BYTES_MIN ? "lower --buffer or " : "");
 	*bytes = size;
 	return 0;
 }

@@ -45,6 +45,7 @@ struct tc_command {
 	const char *operands;	 /* such as "FILE [NAME]", or NULL */
 	const char *description; /* wrapped when printed; \n starts a line */
 	const char *example;	 /* one or more lines */
+	const char *stray_hint;	 /* the likely fix for an operand too many, or NULL */
 	int min_operands, max_operands;
 	bool runs_command; /* options end at the first operand */
 	struct tc_option_group groups[TC_MAX_GROUPS];

@@ -9,7 +9,7 @@
 #include "cli/show.h"
 #include "trace/reader.h"
 
-#define SCRATCH_NAME "the dump's temporary file"
+#define SCRATCH_NAME "a scratch file in TMPDIR"
 
 struct options {
 	const char *output;
@@ -117,6 +117,7 @@ const struct tc_command tc_command_dump = {
 		       "are. Without -o, print it as 'tracectl show' does.",
 	.example = "tracectl dump --last 2s\n"
 		   "tracectl dump -o run.trace",
+	.stray_hint = "save a trace with -o FILE, or read one with 'tracectl show FILE'",
 	.groups = {
 		{ "Options", option_table, 0 },
 		{ NULL, tc_source_option_table, offsetof(struct options, source) },

@@ -41,6 +41,7 @@ const struct tc_command tc_command_start = {
 	.description = "Begin the machine's capture, in place of the last one's history. "
 		       "Returns once it is recording.",
 	.example = "tracectl start --kernel-fn 'vfs_*' --threshold 20us",
+	.stray_hint = "start runs no program, and each glob needs quotes and its own --kernel-fn",
 	.groups = {
 		{ "Capture", tc_capture_option_table, offsetof(struct options, capture) },
 		{ NULL, tc_source_option_table, offsetof(struct options, source) },

@@ -97,6 +97,9 @@ static int check_operands(const struct tc_command *command, char **operands, int
 	if (count < command->min_operands)
 		return tc_cli_usage("missing operand; the form is 'tracectl %s %s'", command->name,
 				    command->operands);
+	if (count > command->max_operands && command->stray_hint)
+		return tc_cli_usage("unexpected operand '%s'; %s", operands[command->max_operands],
+				    command->stray_hint);
 	if (count > command->max_operands)
 		return tc_cli_usage("unexpected operand '%s'; %s takes %s",
 				    operands[command->max_operands], command->name,

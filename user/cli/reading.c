@@ -88,7 +88,7 @@ int tc_read_file(const char *path, const struct tc_import_options *import, tc_re
 	struct tc_error error;
 	int status;
 
-	if (tc_import_open(&trace, path, import, &error))
+	if (tc_import_open(&trace, strcmp(path, "-") ? path : "/dev/stdin", import, &error))
 		return tc_cli_fail(&error);
 	status = tc_read_trace(trace, work, options);
 	tc_trace_close(trace);
@@ -130,7 +130,8 @@ static bool explain_unknown_name(const struct tc_decoder *decoder, const char *p
 	if (nearest.best)
 		tc_cli_note("no call matches '%s'; did you mean '%s'?", pattern, nearest.best);
 	else
-		tc_cli_note("no call matches '%s'; 'tracectl report' lists the names", pattern);
+		tc_cli_note("no call matches '%s'; 'tracectl report FILE' lists the names",
+			    pattern);
 	return true;
 }
 
@@ -149,7 +150,7 @@ void tc_explain_no_match(const struct tc_decoder *decoder, const struct tc_filte
 		return;
 	}
 	if (!any_thread_matches(decoder, filter)) {
-		tc_cli_note("no thread matches; 'tracectl info' lists the threads");
+		tc_cli_note("no thread matches; 'tracectl info FILE' lists the threads");
 		return;
 	}
 	for (size_t i = 0; i < filter->names.count; i++)
