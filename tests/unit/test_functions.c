@@ -215,12 +215,16 @@ static void test_faults_are_one_more_function(void **state)
 	assert_string_equal(CHOOSE(.glob = "handle_*", .faults = true), "handle_mm_fault/0 ");
 	assert_string_equal(CHOOSE(.glob = "h*", .skip = "handle_*", .faults = true),
 			    "page_fault/0 hooked/32 ");
+	assert_string_equal(warnings, "");
+	assert_string_equal(CHOOSE(.glob = "hooked", .skip = "hokked"), "hooked/32 ");
+	assert_non_null(strstr(warnings, "--skip 'hokked' matches no kernel function"));
 }
 
 static void test_a_glob_that_leaves_nothing_says_why(void **state)
 {
 	(void)state;
 	assert_non_null(strstr(CHOOSE(.glob = "vfs_data"), "no kernel function matches"));
+	assert_non_null(strstr(CHOOSE(.glob = "hooked,vfs_*"), "its own --kernel-fn"));
 	assert_non_null(strstr(CHOOSE(.glob = "vfs_notrace"), "no hook"));
 	assert_non_null(strstr(CHOOSE(.glob = "vfs_ours"), "own code"));
 	assert_non_null(strstr(CHOOSE(.glob = "__switch_to"), "cannot be traced"));

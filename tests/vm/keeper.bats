@@ -48,11 +48,12 @@ marks() {
 		tracectl start 2>busy.txt && exit 1
 		tracectl mark orphan
 		tracectl dump -o t.trace
-		tracectl stop
+		tracectl stop 2>stop.txt
 		rmmod tracecore
 		tracectl status --json >after.json'
 	assert_equal "$(jq -c '[.recording, .keeper_pid]' status.json)" '[true,null]'
 	assert_contains "$(jq -r .notice status.json)" died
+	assert_contains "$(<stop.txt)" 'recorded until now'
 	assert_contains "$(<busy.txt)" busy
 	assert_equal "$(marks t.trace)" orphan
 	assert_equal "$(tracectl report --json t.trace |
@@ -89,9 +90,11 @@ marks() {
 		echo precious >/scratch/small/t.trace
 		tracectl start --events syscall
 		tracectl dump -o /scratch/small/t.trace 2>full.txt && exit 1
+		TMPDIR=/scratch/small tracectl dump 2>scratch.txt && exit 1
 		cat /scratch/small/* >left.txt
 		tracectl stop'
 	assert_contains "$(<full.txt)" "No space left"
+	assert_contains "$(<scratch.txt)" "in TMPDIR: No space left"
 	assert_equal "$(<left.txt)" precious
 }
 

@@ -256,6 +256,11 @@ static int check_glob(const struct tc_functions *functions, const char *glob,
 		if (!example || function->verdict > example->verdict)
 			example = function;
 	}
+	if (!example && strpbrk(glob, ", |"))
+		return tc_fail(
+			error, -ENOENT,
+			"no kernel function matches '%s'; give each glob its own --kernel-fn",
+			glob);
 	if (!example)
 		return tc_fail(
 			error, -ENOENT,
@@ -301,6 +306,18 @@ static void warn_left_out(const struct tc_functions *functions,
 		tc_capture_warn(options, "not tracing %s: %s", names, reasons[verdict]);
 }
 
+static void warn_idle_skip(const struct tc_functions *functions,
+			   const struct tc_capture_options *options, const char *glob)
+{
+	for_each_function(function, functions)
+	{
+		if (glob_matches(glob, function->module, function->name))
+			return;
+	}
+	tc_capture_warn(options, "--skip '%s' matches no kernel function; check its spelling",
+			glob);
+}
+
 int tc_functions_choose(struct tc_functions *functions, const struct tc_capture_options *options,
 			const struct tc_functions_kernel *kernel, struct tc_error *error)
 {
@@ -318,6 +335,8 @@ int tc_functions_choose(struct tc_functions *functions, const struct tc_capture_
 	result = probe_sites(functions, kernel, error) ?: check_globs(functions, options, error);
 	if (result || !options->kernel_globs.count)
 		return result;
+	for (size_t i = 0; i < options->skip_globs.count; i++)
+		warn_idle_skip(functions, options, options->skip_globs.items[i]);
 	if (count_arguments(functions, options, kernel->btf_directory))
 		return tc_fail_memory(error);
 	result = check_globs(functions, options, error);
