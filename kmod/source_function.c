@@ -24,13 +24,16 @@ struct hook {
 #define ID_BITS 24
 #define ID_MASK GENMASK(ID_BITS - 1, 0)
 
+/* The table between captures: an ftrace that has shut itself down leaves its hooks in place. */
+static struct hook no_hooks[1];
+
 /* Writers read this only inside a write, and it changes only while no CPU is recording. */
 static struct {
 	struct hook *hooks; /* open addressing, at most half full */
 	u32 mask;
-	u32 generation;
+	u32 generation; /* 0, which no frame holds, while no functions are traced */
 	unsigned long return_site;
-} table __read_mostly;
+} table __read_mostly = { .hooks = no_hooks };
 
 static const struct tracecore_trampoline *trampoline;
 
@@ -153,11 +156,13 @@ static void on_exit(struct tracecore_frame *frame)
 static int fill_table(const struct tracecore_function *functions, u32 count, unsigned long *ips)
 {
 	const u32 size = roundup_pow_of_two(2 * count);
+	struct hook *hooks = kvcalloc(size, sizeof(*hooks), GFP_KERNEL);
 
-	table.hooks = kvcalloc(size, sizeof(*table.hooks), GFP_KERNEL);
-	if (!table.hooks)
+	if (!hooks)
 		return -ENOMEM;
+	table.hooks = hooks;
 	table.mask = size - 1;
+	table.generation = trampoline->next_generation();
 	for (u32 i = 0; i < count; i++) {
 		enum tracecore_site site;
 		struct hook *hook;
@@ -176,8 +181,11 @@ static int fill_table(const struct tracecore_function *functions, u32 count, uns
 
 static void free_table(void)
 {
-	kvfree(table.hooks);
-	table.hooks = NULL;
+	if (table.hooks != no_hooks)
+		kvfree(table.hooks);
+	table.hooks = no_hooks;
+	table.mask = 0;
+	table.generation = 0;
 }
 
 static int attach(const struct tc_config *config)
@@ -194,7 +202,6 @@ static int attach(const struct tc_config *config)
 			return -ENOPKG;
 		trampoline->connect(on_enter, on_exit);
 	}
-	table.generation = trampoline->next_generation();
 	table.return_site = trampoline->return_site;
 
 	ips = kvmalloc_array(count, sizeof(*ips), GFP_KERNEL);
@@ -211,7 +218,7 @@ static int attach(const struct tc_config *config)
 
 static void detach(void)
 {
-	if (!table.hooks)
+	if (table.hooks == no_hooks)
 		return;
 	tc_hooks_remove(trampoline->entry);
 	free_table();

@@ -48,7 +48,7 @@ struct tracecore_trampoline {
 	void (*connect)(tracecore_enter_fn *enter, tracecore_exit_fn *exit);
 	/* Returns once no task is inside a handler. */
 	void (*disconnect)(void);
-	/* A number that no frame holds yet. */
+	/* A number that no frame holds yet, counting from 1. */
 	u32 (*next_generation)(void);
 };
 

@@ -86,6 +86,19 @@ setup() {
 	assert_equal "$(items "$CALLS | length")" 0
 }
 
+@test "a sleeper from an earlier capture leaves nothing in one that traces no functions" {
+	guest 'insmod $TRACECORE_KO
+		tracectl start '"$KNOWN"' --threshold 0
+		echo sleep >/dev/tracecore_test &
+		until grep -qs known_sleep /proc/$!/stack; do sleep 0.05; done
+		tracectl stop
+		tracectl start --events none --threshold 0
+		echo wake >/dev/tracecore_test
+		wait $!
+		tracectl dump -o t.trace'
+	assert_equal "$(items "$CALLS | map(.name)")" '[]'
+}
+
 @test "a traced module is held until the capture stops" {
 	capture "$KNOWN" 'if rmmod tracecore_test 2>refusal; then exit 1; fi'
 	assert_contains "$(<refusal)" 'in use'
