@@ -14,10 +14,15 @@
 /* A ring is never worth the OOM killer. */
 #define RING_GFP (GFP_KERNEL | __GFP_ZERO | __GFP_RETRY_MAYFAIL | __GFP_NOWARN)
 
+struct ring {
+	void **pages; /* set once, and kept when the CPU goes offline */
+	bool started; /* it has its header, so readers may have it */
+};
+
 struct tc_rings {
 	u32 nr_pages; /* of each ring, with its header */
 	u64 threshold;
-	void **pages[]; /* by CPU; set once, and kept when the CPU goes offline */
+	struct ring cpus[];
 };
 
 static void free_ring(void **pages, u32 nr_pages)
@@ -48,8 +53,7 @@ static int alloc_ring(struct tc_rings *rings, unsigned int cpu)
 		pages[i] = page_address(page);
 		cond_resched();
 	}
-	/* Pairs with tc_rings_map(). */
-	smp_store_release(&rings->pages[cpu], pages);
+	rings->cpus[cpu].pages = pages;
 	return 0;
 }
 
@@ -68,7 +72,7 @@ struct tc_rings *tc_rings_alloc(u64 ring_bytes, u64 threshold)
 	BUILD_BUG_ON(TC_BLOCK_SIZE != PAGE_SIZE);
 	if (!affordable((u64)nr_pages * num_online_cpus()))
 		return ERR_PTR(-ENOMEM);
-	rings = kvzalloc(struct_size(rings, pages, nr_cpu_ids), GFP_KERNEL);
+	rings = kvzalloc(struct_size(rings, cpus, nr_cpu_ids), GFP_KERNEL);
 	if (!rings)
 		return ERR_PTR(-ENOMEM);
 	rings->nr_pages = nr_pages;
@@ -85,22 +89,23 @@ struct tc_rings *tc_rings_alloc(u64 ring_bytes, u64 threshold)
 void tc_rings_free(struct tc_rings *rings)
 {
 	for (unsigned int cpu = 0; rings && cpu < nr_cpu_ids; cpu++)
-		free_ring(rings->pages[cpu], rings->nr_pages);
+		free_ring(rings->cpus[cpu].pages, rings->nr_pages);
 	kvfree(rings);
 }
 
 int tc_rings_start_cpu(struct tc_rings *rings, unsigned int cpu)
 {
 	struct tc_cpu *state = per_cpu_ptr(&tc_cpu, cpu);
-	void **pages;
+	struct ring *ring = &rings->cpus[cpu];
 
-	if (state->on)
+	if (ring->started)
 		return 0;
-	if (!rings->pages[cpu] && (!affordable(rings->nr_pages) || alloc_ring(rings, cpu)))
+	if (!ring->pages && (!affordable(rings->nr_pages) || alloc_ring(rings, cpu)))
 		return -ENOMEM;
-	pages = rings->pages[cpu];
-	tc_writer_init(&state->writer, pages[0], (struct tracecore_block **)&pages[1],
+	tc_writer_init(&state->writer, ring->pages[0], (struct tracecore_block **)&ring->pages[1],
 		       rings->nr_pages - 1, cpu, rings->threshold);
+	/* Pairs with tc_rings_map(). */
+	smp_store_release(&ring->started, true);
 	tc_record_enable(cpu);
 	return 0;
 }
@@ -123,10 +128,10 @@ int tc_rings_map(const struct tc_rings *rings, struct vm_area_struct *vma)
 	if (!(vma->vm_flags & VM_MAYSHARE) || cpu >= nr_cpu_ids ||
 	    vma->vm_pgoff % rings->nr_pages || vma_pages(vma) != rings->nr_pages)
 		return -EINVAL;
-	/* Pairs with alloc_ring(). */
-	pages = smp_load_acquire(&rings->pages[cpu]);
-	if (!pages)
+	/* Pairs with tc_rings_start_cpu(). */
+	if (!smp_load_acquire(&rings->cpus[cpu].started))
 		return -ENXIO;
+	pages = rings->cpus[cpu].pages;
 
 	vm_flags_mod(vma, VM_DONTEXPAND | VM_DONTDUMP, VM_MAYWRITE | VM_MAYEXEC);
 	vma->vm_ops = &no_faults;
