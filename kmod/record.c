@@ -76,6 +76,23 @@ static struct tc_cpu *begin(unsigned long *flags, unsigned int events)
 	return NULL;
 }
 
+/* Asks the filters about the current task, and remembers their verdict until the next switch. */
+static bool judge_current(struct tc_cpu *cpu)
+{
+	const bool wanted = tc_filter_wants(current);
+	const struct task_struct **verdict = wanted ? &cpu->ready : &cpu->ignored;
+
+	WRITE_ONCE(*verdict, current);
+	/*
+	 * Pairs with tc_record_forget_verdicts(): a move to another cgroup is either seen below
+	 * or clears the verdict. Likewise an NMI's drop is seen by prepare() or clears ready.
+	 */
+	smp_mb();
+	if (tc_filter_wants(current) != wanted)
+		WRITE_ONCE(*verdict, NULL);
+	return wanted;
+}
+
 struct tc_cpu *tc_record_begin_calls(unsigned long *flags, unsigned int events)
 {
 	struct tc_cpu *cpu;
@@ -85,13 +102,10 @@ struct tc_cpu *tc_record_begin_calls(unsigned long *flags, unsigned int events)
 	cpu = begin(flags, events);
 	if (!cpu || READ_ONCE(cpu->ready) == current)
 		return cpu;
-	if (!tc_filter_wants(current)) {
-		WRITE_ONCE(cpu->ignored, current);
+	if (!judge_current(cpu)) {
 		tc_record_end(cpu, *flags);
 		return NULL;
 	}
-	WRITE_ONCE(cpu->ready, current);
-	barrier(); /* an NMI's drop is either seen by prepare() or clears ready */
 	prepare(cpu, 0);
 	return cpu;
 }
@@ -140,6 +154,7 @@ void tc_record_forget_verdicts(void)
 {
 	unsigned int cpu;
 
+	smp_mb(); /* after the change; pairs with judge_current() */
 	for_each_online_cpu(cpu) {
 		WRITE_ONCE(per_cpu(tc_cpu, cpu).ready, NULL);
 		WRITE_ONCE(per_cpu(tc_cpu, cpu).ignored, NULL);
