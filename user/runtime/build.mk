@@ -1,0 +1,51 @@
+# SPDX-License-Identifier: MIT
+#
+# libtracecore, and the object that `tracectl cc` links into every module.
+
+RUNTIME_SOURCES := $(filter-out user/runtime/module%,$(wildcard user/runtime/*.[cS]))
+RUNTIME_OBJECTS := $(patsubst %,$(BUILD)/obj/%.pic.o,$(basename $(RUNTIME_SOURCES)))
+RUNTIME_MODULE_OBJECTS := $(addprefix $(BUILD)/obj/user/runtime/,module.pic.o module_hooks.pic.o)
+RUNTIME_HEADERS := $(patsubst user/%,$(BUILD)/%,$(wildcard user/include/tracecore/*.h))
+
+# This code runs between a program's instructions. It may use no vector register, no sanitizer and
+# no call that the compiler makes up, so these come after CFLAGS.
+RUNTIME_CFLAGS := -fPIC -fvisibility=hidden -mgeneral-regs-only -fno-builtin -fno-stack-protector \
+	-fno-sanitize=all -fno-lto -fno-strict-aliasing -U_FORTIFY_SOURCE -minline-all-stringops
+
+all: $(BUILD)/lib/libtracecore.a $(BUILD)/lib/libtracecore.so $(BUILD)/lib/tracecore/module.o \
+	$(RUNTIME_HEADERS)
+
+$(BUILD)/obj/%.pic.o: %.c
+	$(say) CC $<
+	@mkdir -p $(@D)
+	$(Q)$(compile) $(RUNTIME_CFLAGS) -c -o $@ $<
+
+# Without line tables, a debugger's `step` passes over the hooks.
+$(BUILD)/obj/%.pic.o: %.S
+	$(say) AS $<
+	@mkdir -p $(@D)
+	$(Q)$(CC) -Iuser -MMD -MP -c -o $@ $<
+
+$(BUILD)/lib/libtracecore.a: $(RUNTIME_OBJECTS)
+	$(say) AR $@
+	@mkdir -p $(@D)
+	$(Q)$(RM) $@ && $(AR) qcs $@ $^
+
+# Threads' destructors and the kernel's rseq pointers lead into it, so it is never unloaded.
+$(BUILD)/lib/libtracecore.so.1: $(RUNTIME_OBJECTS) user/runtime/libtracecore.map
+	$(say) LD $@
+	@mkdir -p $(@D)
+	$(Q)$(CC) $(filter-out -fsanitize=%,$(LDFLAGS)) -shared -o $@ $(RUNTIME_OBJECTS) \
+		-Wl,-soname,$(@F),--version-script=user/runtime/libtracecore.map,-z,now,-z,nodelete,-z,defs
+
+$(BUILD)/lib/libtracecore.so: $(BUILD)/lib/libtracecore.so.1
+	$(Q)ln -sf $(<F) $@
+
+$(BUILD)/lib/tracecore/module.o: $(RUNTIME_MODULE_OBJECTS)
+	$(say) LD $@
+	@mkdir -p $(@D)
+	$(Q)$(LD) -r -o $@ $^
+
+$(BUILD)/include/%.h: user/include/%.h
+	@mkdir -p $(@D)
+	$(Q)cp $< $@
