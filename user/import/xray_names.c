@@ -5,6 +5,7 @@
 
 #include "base/array.h"
 #include "import/xray.h"
+#include "symbols/demangle.h"
 #include "symbols/elf.h"
 
 /* From this version on, a sled's addresses are relative to the fields that hold them. */

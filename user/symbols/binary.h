@@ -24,7 +24,10 @@ void tc_binary_close(struct tc_binary *binary);
 const char *tc_binary_build_id(const struct tc_binary *binary);
 /* The source's name, demangled and without a clone's suffix; NULL if it has no symbol. */
 const char *tc_binary_function_name(struct tc_binary *binary, uint64_t address);
-/* Is it a piece that the compiler split off its function (.part, .cold), and so no call? */
+/*
+ * Is it a piece that the compiler split off its function, and so no call? A .cold part always
+ * is. A .part is if the function's own code leads to it; if not, it stands for the function.
+ */
 bool tc_binary_is_fragment(struct tc_binary *binary, uint64_t address);
 /* Where the function is defined. Returns NULL without DWARF. */
 const char *tc_binary_function_line(struct tc_binary *binary, uint64_t address, uint32_t *line);

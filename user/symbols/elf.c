@@ -3,7 +3,6 @@
 
 #include <fcntl.h>
 #include <gelf.h>
-#include <libiberty/demangle.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -112,9 +111,4 @@ bool tc_elf_section(const struct tc_elf *elf, const char *name, struct tc_elf_se
 const char *tc_elf_function(const struct tc_elf *elf, uint64_t address)
 {
 	return tc_map_get(&elf->functions, address);
-}
-
-char *tc_demangle(const char *symbol)
-{
-	return cplus_demangle(symbol, DMGL_AUTO) ?: strdup(symbol);
 }

@@ -25,7 +25,4 @@ bool tc_elf_section(const struct tc_elf *elf, const char *name, struct tc_elf_se
 /* The symbol of the function that starts at @address, or NULL. */
 const char *tc_elf_function(const struct tc_elf *elf, uint64_t address);
 
-/* A C++ or Rust symbol as its source spells it, any other as it is. The caller frees it. */
-char *tc_demangle(const char *symbol);
-
 #endif /* TC_SYMBOLS_ELF_H */

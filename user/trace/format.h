@@ -29,11 +29,13 @@ struct tc_file_header {
 #define TC_CHUNK_MAGIC TC_FOURCC('T', 'C', 'C', 'K')
 
 enum tc_chunk_type {
-	TC_CHUNK_META = TC_FOURCC('M', 'E', 'T', 'A'),	 /* JSON */
-	TC_CHUNK_NAMES = TC_FOURCC('N', 'A', 'M', 'E'),	 /* tc_file_name, ... */
-	TC_CHUNK_RING = TC_FOURCC('R', 'I', 'N', 'G'),	 /* tc_file_ring */
-	TC_CHUNK_BLOCKS = TC_FOURCC('B', 'L', 'K', 'S'), /* tc_file_blocks, then columns */
-	TC_CHUNK_END = TC_FOURCC('D', 'O', 'N', 'E'),	 /* each ring's number of BLKS chunks */
+	TC_CHUNK_META = TC_FOURCC('M', 'E', 'T', 'A'),	  /* JSON */
+	TC_CHUNK_NAMES = TC_FOURCC('N', 'A', 'M', 'E'),	  /* tc_file_name, ... */
+	TC_CHUNK_RING = TC_FOURCC('R', 'I', 'N', 'G'),	  /* tc_file_ring */
+	TC_CHUNK_BLOCKS = TC_FOURCC('B', 'L', 'K', 'S'),  /* tc_file_blocks, then columns */
+	TC_CHUNK_UNNAMED = TC_FOURCC('A', 'D', 'D', 'R'), /* optional: tc_file_unnamed, ... */
+	TC_CHUNK_MUTED = TC_FOURCC('M', 'U', 'T', 'E'),	  /* optional: tc_trace_muted, ... */
+	TC_CHUNK_END = TC_FOURCC('D', 'O', 'N', 'E'),	  /* each ring's number of BLKS chunks */
 };
 
 /* A reader that does not know the type must refuse the file. */
@@ -63,6 +65,13 @@ struct tc_file_name {
 	uint32_t id;
 	uint32_t layer;
 	uint32_t line;
+};
+
+/* Followed by the build id, in hex and ending in a NUL. */
+struct tc_file_unnamed {
+	uint32_t id;
+	uint32_t reserved;
+	uint64_t offset;
 };
 
 struct tc_file_ring {
@@ -98,6 +107,8 @@ struct tc_file_blocks {
 _Static_assert(sizeof(struct tc_file_header) == 16, "file header");
 _Static_assert(sizeof(struct tc_chunk) == 40, "chunk header");
 _Static_assert(sizeof(struct tc_file_name) == 12, "name");
+_Static_assert(sizeof(struct tc_file_unnamed) == 16, "unnamed");
+_Static_assert(sizeof(struct tc_trace_muted) == 16, "muted");
 _Static_assert(sizeof(struct tc_file_ring) == 40, "ring");
 _Static_assert(sizeof(struct tc_file_blocks) == 144, "blocks");
 

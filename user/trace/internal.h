@@ -36,6 +36,7 @@ struct tc_trace {
 	struct tc_map images; /* to their names */
 	TC_ARRAY(char *) name_texts;
 	size_t nr_names, names_size;
+	TC_ARRAY(struct tc_trace_muted) muted;
 	TC_ARRAY(char *) problems;
 
 	ZSTD_DCtx *zstd;
@@ -65,6 +66,9 @@ int tc_trace_scan(struct tc_trace *trace, struct tc_error *error);
 /* Takes over @text, the content of a names chunk. */
 int tc_names_add(struct tc_trace *trace, uint32_t image, char *text, size_t size,
 		 struct tc_error *error);
+/* The same, for a chunk that says where the functions without a symbol are. */
+int tc_names_add_unnamed(struct tc_trace *trace, uint32_t image, char *text, size_t size,
+			 struct tc_error *error);
 void tc_names_sort(struct tc_trace *trace);
 void tc_names_free(struct tc_trace *trace);
 

@@ -1,12 +1,20 @@
 // SPDX-License-Identifier: MIT
 /* Each image's table of names. Their strings point into the decompressed chunks. */
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "trace/internal.h"
 
+struct unnamed {
+	uint32_t id;
+	uint64_t offset;
+	const char *build_id;
+};
+
 struct image {
 	TC_ARRAY(struct tc_trace_name) names;
+	TC_ARRAY(struct unnamed) unnamed; /* joined to the names once those are sorted */
 };
 
 static struct image *get_image(struct tc_trace *trace, uint32_t number)
@@ -44,12 +52,11 @@ static const char *parse_name(struct tc_trace_name *name, const char *at, const 
 	return file + strlen(file) + 1;
 }
 
-int tc_names_add(struct tc_trace *trace, uint32_t image, char *text, size_t size,
-		 struct tc_error *error)
+static int keep_text(struct tc_trace *trace, uint32_t image, char *text, size_t size,
+		     struct image **table, struct tc_error *error)
 {
-	struct image *table = get_image(trace, image);
-
-	if (!table || tc_array_push(&trace->name_texts, text)) {
+	*table = get_image(trace, image);
+	if (!*table || tc_array_push(&trace->name_texts, text)) {
 		free(text);
 		return tc_fail_memory(error);
 	}
@@ -57,8 +64,17 @@ int tc_names_add(struct tc_trace *trace, uint32_t image, char *text, size_t size
 	if (trace->names_size > TC_NAMES_SIZE_MAX)
 		return tc_fail(error, -E2BIG, "%s is over the limit of %u MiB of names",
 			       trace->name, TC_NAMES_SIZE_MAX >> 20);
-	if (!size || text[size - 1])
-		return -EBADMSG;
+	return !size || text[size - 1] ? -EBADMSG : 0;
+}
+
+int tc_names_add(struct tc_trace *trace, uint32_t image, char *text, size_t size,
+		 struct tc_error *error)
+{
+	struct image *table;
+	int ret = keep_text(trace, image, text, size, &table, error);
+
+	if (ret)
+		return ret;
 	for (const char *at = text; at < text + size;) {
 		struct tc_trace_name name;
 
@@ -69,6 +85,28 @@ int tc_names_add(struct tc_trace *trace, uint32_t image, char *text, size_t size
 			return tc_fail(error, -E2BIG, "%s is over the limit of %u names",
 				       trace->name, TC_NAMES_MAX);
 		if (tc_array_push(&table->names, name))
+			return tc_fail_memory(error);
+	}
+	return 0;
+}
+
+int tc_names_add_unnamed(struct tc_trace *trace, uint32_t image, char *text, size_t size,
+			 struct tc_error *error)
+{
+	struct image *table;
+	int ret = keep_text(trace, image, text, size, &table, error);
+
+	if (ret)
+		return ret;
+	for (const char *at = text; at < text + size; at += strlen(at) + 1) {
+		struct tc_file_unnamed stored;
+
+		if ((size_t)(text + size - at) <= sizeof(stored))
+			return -EBADMSG;
+		memcpy(&stored, at, sizeof(stored));
+		at += sizeof(stored);
+		if (tc_array_push(&table->unnamed,
+				  (struct unnamed){ stored.id, stored.offset, at }))
 			return tc_fail_memory(error);
 	}
 	return 0;
@@ -92,6 +130,17 @@ static void sort_image(struct image *image)
 		if (names[i].id != names[kept - 1].id)
 			names[kept++] = names[i];
 	image->names.count = kept;
+
+	for (size_t i = 0; i < image->unnamed.count; i++) {
+		const struct unnamed *unnamed = &image->unnamed.items[i];
+		const struct tc_trace_name key = { .id = unnamed->id };
+		struct tc_trace_name *name = bsearch(&key, names, kept, sizeof(key), compare_names);
+
+		if (name) {
+			name->build_id = unnamed->build_id;
+			name->offset = unnamed->offset;
+		}
+	}
 }
 
 void tc_names_sort(struct tc_trace *trace)
@@ -122,11 +171,45 @@ const struct tc_trace_name *tc_trace_name(const struct tc_trace *trace, uint32_t
 	return count ? bsearch(&key, names, count, sizeof(key), compare_names) : NULL;
 }
 
+int tc_trace_each_unnamed(struct tc_trace *trace, tc_trace_name_visit *visit, void *context)
+{
+	int ret = 0;
+
+	for (size_t i = 0; i < trace->images.capacity; i++) {
+		struct image *image = trace->images.entries[i].value;
+
+		for (size_t j = 0; image && j < image->names.count && !ret; j++)
+			if (image->names.items[j].build_id)
+				ret = visit(&image->names.items[j], context);
+	}
+	return ret;
+}
+
+int tc_trace_rename(struct tc_trace *trace, struct tc_trace_name *name, const char *text,
+		    const char *file, uint32_t line)
+{
+	char *copy;
+
+	if (asprintf(&copy, "%s%c%s", text, '\0', file ?: "") < 0)
+		return -ENOMEM;
+	if (tc_array_push(&trace->name_texts, copy)) {
+		free(copy);
+		return -ENOMEM;
+	}
+	*name = (struct tc_trace_name){ .id = name->id,
+					.layer = name->layer,
+					.name = copy,
+					.file = file ? copy + strlen(copy) + 1 : NULL,
+					.line = line };
+	return 0;
+}
+
 static void free_image(void *value)
 {
 	struct image *image = value;
 
 	free(image->names.items);
+	free(image->unnamed.items);
 	free(image);
 }
 

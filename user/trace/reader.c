@@ -106,6 +106,7 @@ void tc_trace_close(struct tc_trace *trace)
 	for (size_t i = 0; i < trace->problems.count; i++)
 		free(trace->problems.items[i]);
 	free(trace->problems.items);
+	free(trace->muted.items);
 	tc_names_free(trace);
 	tc_map_clear(&trace->rings_by_number, free_ring);
 	free(trace->rings.items);
@@ -137,6 +138,12 @@ const struct tracecore_block *tc_trace_first_header(const struct tc_trace *trace
 	const struct tc_ring_index *index = trace->rings.items[ring];
 
 	return index->chunks.count ? &index->first : NULL;
+}
+
+const struct tc_trace_muted *tc_trace_muted(const struct tc_trace *trace, size_t *count)
+{
+	*count = trace->muted.count;
+	return trace->muted.items;
 }
 
 size_t tc_trace_nr_problems(const struct tc_trace *trace)

@@ -32,6 +32,17 @@ const struct tc_trace_name *tc_trace_names(const struct tc_trace *trace, uint32_
 /* NULL if the id has no name. */
 const struct tc_trace_name *tc_trace_name(const struct tc_trace *trace, uint32_t image,
 					  uint32_t id);
+/* In the order of their muting. */
+const struct tc_trace_muted *tc_trace_muted(const struct tc_trace *trace, size_t *count);
+
+/* May call tc_trace_rename() on @name. Returns 0 to go on. */
+typedef int tc_trace_name_visit(struct tc_trace_name *name, void *context);
+
+/* Visits each name that has a build id. Returns the first nonzero result, or 0. */
+int tc_trace_each_unnamed(struct tc_trace *trace, tc_trace_name_visit *visit, void *context);
+/* Copies the strings. Call it before anything decodes the trace. Returns 0 or -ENOMEM. */
+int tc_trace_rename(struct tc_trace *trace, struct tc_trace_name *name, const char *text,
+		    const char *file, uint32_t line);
 
 /*
  * The header of a ring's first stored block, or NULL if it has none. It lets a

@@ -95,6 +95,22 @@ static void use_end(struct tc_trace *trace, const uint32_t *counts, size_t nr_ri
 	trace->whole = true;
 }
 
+static int use_muted(struct tc_trace *trace, const struct tc_trace_muted *muted, size_t size,
+		     struct tc_error *error)
+{
+	size_t count = size / sizeof(*muted);
+
+	if (size % sizeof(*muted))
+		return -EBADMSG;
+	if (trace->muted.count + count > TC_NAMES_MAX)
+		return tc_fail(error, -E2BIG, "%s is over the limit of %u muted functions",
+			       trace->name, TC_NAMES_MAX);
+	for (size_t i = 0; i < count; i++)
+		if (tc_array_push(&trace->muted, muted[i]))
+			return tc_fail_memory(error);
+	return 0;
+}
+
 static int scan_table(struct tc_trace *trace, uint64_t offset, const struct tc_chunk *chunk,
 		      struct tc_error *error)
 {
@@ -109,6 +125,11 @@ static int scan_table(struct tc_trace *trace, uint64_t offset, const struct tc_c
 	ret = tc_chunk_unpack(trace, chunk, data);
 	if (!ret && chunk->type == TC_CHUNK_NAMES)
 		return tc_names_add(trace, chunk->subject, data, chunk->unpacked_size, error);
+	if (!ret && chunk->type == TC_CHUNK_UNNAMED)
+		return tc_names_add_unnamed(trace, chunk->subject, data, chunk->unpacked_size,
+					    error);
+	if (!ret && chunk->type == TC_CHUNK_MUTED)
+		ret = use_muted(trace, data, chunk->unpacked_size, error);
 	if (!ret && chunk->type == TC_CHUNK_META)
 		ret = use_meta(trace, data, chunk->unpacked_size);
 	if (!ret && chunk->type == TC_CHUNK_END)
@@ -143,6 +164,8 @@ static int scan_chunk(struct tc_trace *trace, uint64_t offset, const struct tc_c
 		return scan_blocks(trace, offset, chunk, error);
 	case TC_CHUNK_META:
 	case TC_CHUNK_NAMES:
+	case TC_CHUNK_UNNAMED:
+	case TC_CHUNK_MUTED:
 	case TC_CHUNK_END:
 		return scan_table(trace, offset, chunk, error);
 	default:

@@ -3,6 +3,7 @@
 #ifndef TC_TRACE_TRACE_H
 #define TC_TRACE_TRACE_H
 
+#include <inttypes.h>
 #include <stdbool.h>
 #include <stdint.h>
 
@@ -62,6 +63,20 @@ struct tc_trace_name {
 	const char *name;
 	const char *file; /* or NULL */
 	uint32_t line;
+	/*
+	 * Set only for a function that had no symbol, so that it can be named later. Its
+	 * name is then TC_UNNAMED_FORMAT of its ELF file's base name and @offset.
+	 */
+	const char *build_id; /* in hex */
+	uint64_t offset;      /* from the file's ELF header as it is mapped */
+};
+
+#define TC_UNNAMED_FORMAT "%s+0x%" PRIx64
+
+/* A function that the capture stopped tracing. From then on, its time is its caller's own. */
+struct tc_trace_muted {
+	uint32_t image, id;
+	uint64_t tsc;
 };
 
 enum tc_ring_kind {

@@ -3,6 +3,7 @@
 
 #include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
 #include <unistd.h>
 #include <zstd.h>
 
@@ -31,7 +32,7 @@ struct tc_trace_writer {
 	struct json_object *meta;
 	TC_ARRAY(struct ring) rings;
 	size_t pending_words; /* the capacity of all rings' pending arrays */
-	size_t nr_names, names_size;
+	size_t nr_names, names_size, nr_muted;
 	struct tc_columns columns;
 	TC_ARRAY(uint8_t) unpacked, stored;
 };
@@ -93,7 +94,8 @@ static int write_chunk(struct tc_trace_writer *writer, struct tc_chunk chunk, co
 		chunk.unpacked_size += parts[i].size;
 	}
 	chunk.magic = TC_CHUNK_MAGIC;
-	chunk.flags = TC_CHUNK_REQUIRED;
+	if (chunk.type != TC_CHUNK_UNNAMED && chunk.type != TC_CHUNK_MUTED)
+		chunk.flags = TC_CHUNK_REQUIRED;
 	chunk.body_check = XXH3_64bits(body, chunk.size);
 	chunk.header_check = tc_chunk_header_check(&chunk);
 	memcpy(writer->stored.items, &chunk, sizeof(chunk));
@@ -169,6 +171,41 @@ static struct part appended(const struct tc_trace_writer *writer)
 	return (struct part){ .data = writer->unpacked.items, .size = writer->unpacked.count };
 }
 
+static int count_names(struct tc_trace_writer *writer, struct tc_error *error)
+{
+	writer->names_size += writer->unpacked.count;
+	if (writer->nr_names > TC_NAMES_MAX || writer->names_size > TC_NAMES_SIZE_MAX)
+		return tc_fail(
+			error, -E2BIG,
+			"%s would pass the limit of %u names or %u MiB of them; trace fewer functions",
+			writer->name, TC_NAMES_MAX, TC_NAMES_SIZE_MAX >> 20);
+	return 0;
+}
+
+static int write_unnamed(struct tc_trace_writer *writer, uint32_t image,
+			 const struct tc_trace_name *names, size_t count, struct tc_error *error)
+{
+	size_t i = 0;
+	int ret = 0;
+
+	while (i < count && !ret) {
+		writer->unpacked.count = 0;
+		for (; i < count && writer->unpacked.count < NAMES_CHUNK_SIZE; i++) {
+			struct tc_file_unnamed stored = { .id = names[i].id,
+							  .offset = names[i].offset };
+
+			if (names[i].build_id && (append(writer, &stored, sizeof(stored)) ||
+						  append_text(writer, names[i].build_id)))
+				return tc_fail_memory(error);
+		}
+		if (writer->unpacked.count)
+			ret = count_names(writer, error) ?:
+				      write_packed(writer, TC_CHUNK_UNNAMED, image,
+						   appended(writer), error);
+	}
+	return ret;
+}
+
 int tc_trace_write_names(struct tc_trace_writer *writer, uint32_t image,
 			 const struct tc_trace_name *names, size_t count, struct tc_error *error)
 {
@@ -186,13 +223,27 @@ int tc_trace_write_names(struct tc_trace_writer *writer, uint32_t image,
 				return tc_fail_memory(error);
 			writer->nr_names++;
 		}
-		writer->names_size += writer->unpacked.count;
-		if (writer->nr_names > TC_NAMES_MAX || writer->names_size > TC_NAMES_SIZE_MAX)
-			return tc_fail(
-				error, -E2BIG,
-				"%s would pass the limit of %u names or %u MiB of them; trace fewer functions",
-				writer->name, TC_NAMES_MAX, TC_NAMES_SIZE_MAX >> 20);
-		ret = write_packed(writer, TC_CHUNK_NAMES, image, appended(writer), error);
+		ret = count_names(writer, error) ?:
+			      write_packed(writer, TC_CHUNK_NAMES, image, appended(writer), error);
+	}
+	return ret ?: write_unnamed(writer, image, names, count, error);
+}
+
+int tc_trace_write_muted(struct tc_trace_writer *writer, const struct tc_trace_muted *muted,
+			 size_t count, struct tc_error *error)
+{
+	const size_t most = NAMES_CHUNK_SIZE / sizeof(*muted);
+	int ret = 0;
+
+	writer->nr_muted += count;
+	if (writer->nr_muted > TC_NAMES_MAX)
+		return tc_fail(error, -E2BIG, "%s would pass the limit of %u muted functions",
+			       writer->name, TC_NAMES_MAX);
+	for (size_t i = 0; i < count && !ret; i += most) {
+		struct part part = { .data = muted + i,
+				     .size = MIN(count - i, most) * sizeof(*muted) };
+
+		ret = write_packed(writer, TC_CHUNK_MUTED, 0, part, error);
 	}
 	return ret;
 }

@@ -22,6 +22,10 @@ int tc_trace_write_meta(struct tc_trace_writer *writer, const struct tc_trace_me
 int tc_trace_write_names(struct tc_trace_writer *writer, uint32_t image,
 			 const struct tc_trace_name *names, size_t count, struct tc_error *error);
 
+/* Adds to the list of muted functions. */
+int tc_trace_write_muted(struct tc_trace_writer *writer, const struct tc_trace_muted *muted,
+			 size_t count, struct tc_error *error);
+
 /* Declares a ring, and returns its index. */
 int tc_trace_write_ring(struct tc_trace_writer *writer, const struct tc_trace_ring *ring,
 			struct tc_error *error);
