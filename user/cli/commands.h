@@ -5,6 +5,7 @@
 
 #include "cli/cli.h"
 
+extern const struct tc_command tc_command_cc;
 extern const struct tc_command tc_command_doctor;
 extern const struct tc_command tc_command_dump;
 extern const struct tc_command tc_command_info;
@@ -14,5 +15,8 @@ extern const struct tc_command tc_command_show;
 extern const struct tc_command tc_command_start;
 extern const struct tc_command tc_command_status;
 extern const struct tc_command tc_command_stop;
+
+/* What tracectl does when gcc runs it under the name "as". Returns the exit status. */
+int tc_cli_assemble(char **argv);
 
 #endif /* TC_CLI_COMMANDS_H */

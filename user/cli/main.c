@@ -23,6 +23,7 @@ static const struct {
 	{ &tc_command_status, NULL },
 	{ &tc_command_dump, NULL },
 	{ &tc_command_mark, NULL },
+	{ &tc_command_cc, NULL },
 	{ &tc_command_doctor, NULL },
 	{ &tc_command_info, "Read" },
 	{ &tc_command_show, NULL },
@@ -116,5 +117,7 @@ int main(int argc, char **argv)
 {
 	/* One write a message, so that parallel runs do not mix their lines. */
 	setvbuf(stderr, NULL, _IOLBF, 0);
+	if (argc > 0 && !strcmp(basename(argv[0]), "as"))
+		return tc_cli_assemble(argv);
 	return tc_cli_finish(run(argc - 1, argv + 1));
 }
