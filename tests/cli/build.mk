@@ -1,4 +1,5 @@
 # SPDX-License-Identifier: MIT
 
-$(BUILD)/tests/programs/make_trace: $(CORE)
-$(BUILD)/tests/programs/make_trace: private override LDLIBS += $(TC_LDLIBS)
+CORE_PROGRAMS := $(addprefix $(BUILD)/tests/programs/,make_trace name_functions)
+$(CORE_PROGRAMS): $(CORE)
+$(CORE_PROGRAMS): private override LDLIBS += $(TC_LDLIBS)

@@ -7,6 +7,7 @@
 #include "base/text.h"
 #include "base/units.h"
 #include "cli/commands.h"
+#include "cli/muted.h"
 #include "cli/reading.h"
 
 #define LABEL "%-14s"
@@ -138,6 +139,7 @@ static void print_summary(const struct summary *summary)
 		tc_text_print(stdout, (*thread)->comm[0] ? (*thread)->comm : "-");
 		putchar('\n');
 	}
+	tc_muted_print(summary->trace, totals->first_ns);
 }
 
 static void add_origin(struct tc_json *json, const struct summary *summary)
@@ -192,6 +194,7 @@ static int print_json(const struct summary *summary)
 		tc_json_text(&json, object, "comm", (*thread)->comm);
 		tc_json_number(&json, object, "calls", calls_of(summary, *thread));
 	}
+	tc_muted_add(&json, summary->trace);
 	return tc_json_print(&json, stdout, summary->error);
 }
 

@@ -7,6 +7,7 @@
 #include "base/text.h"
 #include "base/units.h"
 #include "cli/commands.h"
+#include "cli/muted.h"
 #include "cli/reading.h"
 
 enum column {
@@ -146,8 +147,8 @@ static void add_row(struct tc_json *json, struct json_object *list,
 	}
 }
 
-static int print_json(const struct tc_function_stats *rows, size_t count,
-		      const struct tc_decode_totals *totals, struct tc_error *error)
+static int print_json(const struct tc_trace *trace, const struct tc_function_stats *rows,
+		      size_t count, const struct tc_decode_totals *totals, struct tc_error *error)
 {
 	struct tc_json json = { 0 };
 	struct json_object *list = tc_json_array(&json, tc_json_root(&json), "functions");
@@ -155,6 +156,7 @@ static int print_json(const struct tc_function_stats *rows, size_t count,
 	for (size_t i = 0; i < count; i++)
 		add_row(&json, list, &rows[i]);
 	tc_add_event_counts(&json, totals);
+	tc_muted_add(&json, trace);
 	return tc_json_print(&json, stdout, error);
 }
 
@@ -169,7 +171,6 @@ static int report(const struct tc_trace *trace, struct tc_decoder *decoder, cons
 	int ret = tc_stats_collect(&stats, decoder, &options->filter, percentiles,
 				   TC_ARRAY_SIZE(percentiles), error);
 
-	(void)trace;
 	if (ret)
 		return ret;
 	totals = tc_decoder_totals(decoder);
@@ -182,7 +183,7 @@ static int report(const struct tc_trace *trace, struct tc_decoder *decoder, cons
 	if (count > options->top)
 		count = options->top;
 	if (options->json)
-		ret = print_json(stats.functions.items, count, totals, error);
+		ret = print_json(trace, stats.functions.items, count, totals, error);
 	else
 		print_table(stats.functions.items, count);
 	if (totals->rewound)
@@ -190,6 +191,7 @@ static int report(const struct tc_trace *trace, struct tc_decoder *decoder, cons
 			    "calls only",
 			    tc_duration_text(totals->threshold_ns).text,
 			    tc_count_text(totals->rewound).text);
+	tc_muted_note(trace);
 	tc_warn_of_losses(decoder);
 	tc_stats_release(&stats);
 	return ret;

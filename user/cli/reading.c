@@ -39,7 +39,8 @@ static int parse_to(void *field, const char *text, struct tc_error *error)
 }
 
 const struct tc_option tc_import_option_table[] = {
-	{ "binary", 0, "PATH", "The program that names the functions in another tool's file",
+	{ "binary", 0, "PATH",
+	  "The unstripped program, to name a stripped one's functions or another tool's file",
 	  tc_option_string, offsetof(struct tc_import_options, binary) },
 	{ 0 },
 };
@@ -64,6 +65,15 @@ const struct tc_option tc_filter_option_table[] = {
 	{ 0 },
 };
 
+static int note_unnamed(struct tc_trace_name *name, void *context)
+{
+	(void)context;
+	tc_cli_note(
+		"functions such as %s had no symbol; --binary with the unstripped build names them",
+		name->name);
+	return 1;
+}
+
 int tc_read_trace(struct tc_trace *trace, tc_reading *work, const void *options)
 {
 	struct tc_decoder *decoder;
@@ -76,6 +86,7 @@ int tc_read_trace(struct tc_trace *trace, tc_reading *work, const void *options)
 	}
 	for (size_t i = 0; i < tc_trace_nr_problems(trace); i++)
 		tc_cli_warn("%s", tc_trace_problem(trace, i));
+	tc_trace_each_unnamed(trace, note_unnamed, NULL);
 	if (tc_trace_meta(trace)->tsc_unstable)
 		tc_cli_warn("the traced machine's TSC was unstable, so times may be wrong");
 	return ret ? tc_cli_fail(&error) : TC_EXIT_DONE;

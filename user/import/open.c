@@ -6,6 +6,7 @@
 
 #include "base/array.h"
 #include "base/outfile.h"
+#include "import/late_names.h"
 #include "import/xray.h"
 
 #define SNIFF_SIZE 64
@@ -40,6 +41,21 @@ static int convert(struct tc_trace **trace, const struct importer *importer,
 	return ret;
 }
 
+static int open_trace(struct tc_trace **trace, struct tc_import *import, struct tc_error *error)
+{
+	int ret, fd = fcntl(fileno(import->file), F_DUPFD_CLOEXEC, 0);
+
+	if (fd < 0)
+		return tc_fail_errno(error, "cannot open %s", import->path);
+	ret = tc_trace_open(trace, fd, import->path, error);
+	if (ret || !import->options->binary)
+		return ret;
+	ret = tc_import_late_names(*trace, import->options->binary, error);
+	if (ret)
+		tc_trace_close(*trace);
+	return ret;
+}
+
 static int open_by_content(struct tc_trace **trace, struct tc_import *import,
 			   struct tc_error *error)
 {
@@ -52,12 +68,8 @@ static int open_by_content(struct tc_trace **trace, struct tc_import *import,
 	size = fread(start, 1, sizeof(start), import->file);
 	if (ferror(import->file) || fseeko(import->file, 0, SEEK_SET))
 		return tc_fail_errno(error, "cannot read %s", import->path);
-	if (tc_trace_recognise(start, size)) {
-		int fd = fcntl(fileno(import->file), F_DUPFD_CLOEXEC, 0);
-
-		return fd < 0 ? tc_fail_errno(error, "cannot open %s", import->path) :
-				tc_trace_open(trace, fd, import->path, error);
-	}
+	if (tc_trace_recognise(start, size))
+		return open_trace(trace, import, error);
 	for (size_t i = 0; i < TC_ARRAY_SIZE(importers); i++)
 		if (importers[i].recognise(start, size))
 			return convert(trace, &importers[i], import, error);

@@ -7,7 +7,7 @@
 #include "trace/reader.h"
 
 struct tc_import_options {
-	const char *binary; /* names the functions of a file that has no names; or NULL */
+	const char *binary; /* names the functions that the file has no names for; or NULL */
 };
 
 /* Another tool's file is converted to an unlinked temporary trace, so there is one decoder. */

@@ -167,9 +167,28 @@ static const char *declaration(struct tc_lines *lines, Dwarf_Die *function, int 
 static const char *first_statement(struct tc_lines *lines, Dwarf_Die *unit, uint64_t address,
 				   int *line)
 {
-	Dwarf_Line *row = dwarf_getsrc_die(unit, address);
+	Dwarf_Line *row;
+	Dwarf_Lines *rows;
+	size_t low = 0, high;
+	Dwarf_Addr at;
 
-	if (!row || dwarf_lineno(row, line))
+	if (dwarf_getsrclines(unit, &rows, &high))
+		return NULL;
+	/* dwarf_getsrc_die() gives the address's last row, which may be an inlined function's. */
+	while (low < high) {
+		size_t middle = low + (high - low) / 2;
+		bool ends = false;
+
+		row = dwarf_onesrcline(rows, middle);
+		if (dwarf_lineaddr(row, &at) || dwarf_lineendsequence(row, &ends))
+			return NULL;
+		if (at < address || (at == address && ends))
+			low = middle + 1;
+		else
+			high = middle;
+	}
+	row = dwarf_onesrcline(rows, low);
+	if (dwarf_lineaddr(row, &at) || at != address || dwarf_lineno(row, line))
 		return NULL;
 	return whole_path(lines, unit, dwarf_linesrc(row, NULL, NULL));
 }
