@@ -9,12 +9,15 @@
 #include <linux/completion.h>
 #include <linux/delay.h>
 #include <linux/fs.h>
+#include <linux/hw_breakpoint.h>
 #include <linux/irq_work.h>
 #include <linux/kthread.h>
 #include <linux/miscdevice.h>
 #include <linux/module.h>
 #include <linux/stacktrace.h>
 #include <linux/uaccess.h>
+
+#include "../../kmod/tracecore.h"
 
 /* Keeps a function whole, under its own name and calling convention. */
 #ifdef __CHECKER__
@@ -184,13 +187,43 @@ static bool run_nmi(void)
 	return true;
 }
 
+static void on_watchpoint(struct perf_event *event, struct perf_sample_data *data,
+			  struct pt_regs *regs)
+{
+	known_leaf(0);
+}
+
+/* To the kernel a watchpoint is an NMI, and this one fires while a write copies its data. */
+static bool run_nested(void)
+{
+	static u8 watched;
+	typeof(tracecore_event) *event = symbol_get(tracecore_event);
+	struct perf_event *__percpu *watchpoint;
+	struct perf_event_attr attr;
+
+	if (!event)
+		return false;
+	hw_breakpoint_init(&attr);
+	attr.bp_addr = (unsigned long)&watched;
+	attr.bp_len = HW_BREAKPOINT_LEN_1;
+	attr.bp_type = HW_BREAKPOINT_RW;
+	watchpoint = register_wide_hw_breakpoint(&attr, on_watchpoint, NULL);
+	if (!IS_ERR((void __force *)watchpoint)) {
+		event(1, &watched, sizeof(watched));
+		unregister_wide_hw_breakpoint(watchpoint);
+	}
+	symbol_put(tracecore_event);
+	return !IS_ERR((void __force *)watchpoint);
+}
+
 static const struct {
 	const char *name;
 	bool (*run)(void);
 } scenarios[] = {
-	{ "tail", run_tail }, { "args", run_args },	      { "irq", run_irq },
-	{ "deep", run_deep }, { "sleep", run_sleep },	      { "wake", run_wake },
-	{ "nmi", run_nmi },   { "no-return", run_no_return }, { "unwind", known_unwind },
+	{ "tail", run_tail },	    { "args", run_args },     { "irq", run_irq },
+	{ "deep", run_deep },	    { "sleep", run_sleep },   { "wake", run_wake },
+	{ "nmi", run_nmi },	    { "nested", run_nested }, { "no-return", run_no_return },
+	{ "unwind", known_unwind },
 };
 
 static ssize_t test_write(struct file *file, const char __user *text, size_t size, loff_t *pos)

@@ -51,8 +51,14 @@ setup() {
 		taskset -c 0 sh -c "echo nmi >/dev/tracecore_test"
 		kill $!'
 	shown=$(items --name known_nmi "$CALLS | length")
-	((shown > 0 && shown < 100)) || fail "$shown of 100 calls: one of the two cases did not occur"
+	((shown > 0))
 	assert_equal $((2 * shown + $(tracectl info --json t.trace | jq .events.dropped))) 200
+}
+
+@test "a call that interrupts a write is dropped and counted, and the write is whole" {
+	capture "$KNOWN" 'echo nested >/dev/tracecore_test'
+	assert_equal "$(items 'map(.cause // .type)')" '["mark","dropped"]'
+	assert_equal "$(tracectl info --json t.trace | jq .events.dropped)" 2
 }
 
 @test "a function that never returns is shown open, and does not hold the module" {
