@@ -47,7 +47,7 @@ static inline __attribute__((always_inline)) int deliver(struct tc_output *out,
 	const uint64_t start_ns = tc_timeline_ns(&out->line, frame->start.time);
 	const uint64_t end_ns = tc_timeline_ns(&out->line, calls->now.time);
 	const uint64_t inside_ns = calls->now.covered_ns - frame->start.covered_ns;
-	const struct tc_call call = {
+	struct tc_call call = {
 		.function = tc_image_function(image, frame->id),
 		.thread = calls->thread,
 		.start_ns = start_ns,
@@ -63,6 +63,10 @@ static inline __attribute__((always_inline)) int deliver(struct tc_output *out,
 
 	if (unlikely(!call.function))
 		return tc_fail_memory(out->error);
+	/* With its exits muted, a call that returns looks to the writer as if it had been left. */
+	if (unlikely(end == TC_END_UNWOUND) &&
+	    tc_image_was_muted(image, frame->id, calls->now.time - out->line.domains[0].offset))
+		call.flags |= TC_CALL_END_UNKNOWN;
 	/* An erased call leaves the sums alone, which moves what it held to its caller. */
 	calls->now.covered_ns += call.self_ns;
 	if (!tc_output_admit(out, end_ns, flags & HALF_SEEN ? 1 : 2))

@@ -122,6 +122,31 @@ static uint32_t count_dense_ids(const struct tc_trace *trace, uint32_t image, bo
 	return (uint32_t)(names[count - 1].id < most ? names[count - 1].id + 1ull : most);
 }
 
+static uint64_t muted_key(uint32_t image, uint32_t id)
+{
+	return (uint64_t)image << 32 | id;
+}
+
+static int index_muted(struct tc_functions *functions)
+{
+	size_t count;
+	const struct tc_trace_muted *muted = tc_trace_muted(functions->trace, &count);
+
+	for (size_t i = 0; i < count; i++)
+		if (tc_map_put(&functions->muted, muted_key(muted[i].image, muted[i].id),
+			       (void *)&muted[i]))
+			return -ENOMEM;
+	return 0;
+}
+
+bool tc_image_was_muted(const struct tc_image *image, uint32_t id, uint64_t tsc)
+{
+	const struct tc_trace_muted *muted = tc_map_get(&image->functions->muted,
+							muted_key(image->number, id));
+
+	return muted && muted->tsc <= tsc;
+}
+
 struct tc_image *tc_functions_image(struct tc_functions *functions,
 				    const struct tc_trace_ring *ring)
 {
@@ -132,6 +157,8 @@ struct tc_image *tc_functions_image(struct tc_functions *functions,
 
 	if (image)
 		return image;
+	if (!functions->images.count && index_muted(functions))
+		return NULL;
 	nr_dense = count_dense_ids(functions->trace, ring->image, kernel_side);
 	image = calloc(1, sizeof(*image) + nr_dense * sizeof(const struct tc_function *));
 	if (!image || tc_map_put(&functions->images, key, image)) {
@@ -156,6 +183,7 @@ static void free_image(void *value)
 void tc_functions_release(struct tc_functions *functions)
 {
 	tc_map_clear(&functions->images, free_image);
+	tc_map_clear(&functions->muted, NULL);
 	if (functions->by_name)
 		htab_delete(functions->by_name);
 	for (size_t i = 0; i < functions->all.count; i++)

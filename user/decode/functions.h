@@ -15,6 +15,7 @@ struct tc_functions {
 	TC_ARRAY(struct tc_function *) all;
 	struct htab *by_name;
 	struct tc_map images;
+	struct tc_map muted; /* from an image and an id to a struct tc_trace_muted */
 };
 
 /* One space of ids. */
@@ -31,6 +32,9 @@ struct tc_image {
 struct tc_image *tc_functions_image(struct tc_functions *functions,
 				    const struct tc_trace_ring *ring);
 void tc_functions_release(struct tc_functions *functions);
+
+/* Had the capture muted the function by the time @tsc? */
+bool tc_image_was_muted(const struct tc_image *image, uint32_t id, uint64_t tsc);
 
 const struct tc_function *tc_image_resolve(struct tc_image *image, uint32_t id);
 
