@@ -75,8 +75,30 @@ EOF
 		55 exit g
 	EOF
 	tracectl report server.trace --json --sort name | assert_json '.functions |
-		map([.recursive, .total_ns, .self_ns]) == [[true, 55, 45], [false, 80, 35]]'
+		map([.recursive, .total_ns, .self_ns]) == [[true, 45, 45], [false, 80, 35]]'
 	assert_contains "$(tracectl report server.trace)" 'f [recursive]'
+}
+
+@test "recursive time counts once, with half-seen calls and in a window too" {
+	make_trace server.trace <<-EOF
+		thread 1 1 a
+		100 enter f
+		110 exit f
+		120 enter g
+		130 enter f
+		140 exit f
+		150 exit g
+		160 exit f
+		200 enter f
+		210 enter f
+		220 exit f
+		230 enter f
+		250 exit f
+		300 exit f
+	EOF
+	tracectl report server.trace --json --name f | assert_json '.functions[0].total_ns == 160'
+	tracectl report server.trace --json --name f --from 140ns |
+		assert_json '.functions[0] | [.count, .total_ns] == [2, 100]'
 }
 
 @test "percentiles of more durations than a table holds equal sort's" {

@@ -11,6 +11,7 @@
 
 #include "base/array.h"
 #include "decode/decode.h"
+#include "runtime/protocol.h"
 #include "trace/encoder.h"
 
 #define FN TRACECORE_ID_FUNCTION
@@ -68,11 +69,22 @@ static void peer(uint64_t tsc, enum tracecore_type type, uint32_t arg, uint32_t 
 /* name(start-end/items inside), with ? for an unknown start or end, ~ for a gap, ! for the clock */
 static int print_call(void *file, const struct tc_call *call)
 {
+	if (call->has_arg)
+		fprintf(file, "%" PRIu64 ":", call->arg);
 	fprintf(file, "%s(%s%" PRIu64 "-%" PRIu64 "%s/%" PRIu64 ")%s%s ", call->function->name,
 		call->flags & TC_CALL_START_UNKNOWN ? "?" : "", call->start_ns,
 		call->start_ns + call->dur_ns, call->flags & TC_CALL_END_UNKNOWN ? "?" : "",
 		call->nr_inside, call->flags & TC_CALL_SPANS_GAP ? "~" : "",
 		call->flags & TC_CALL_BAD_CLOCK ? "!" : "");
+	return 0;
+}
+
+static int print_mark(void *file, const struct tc_mark *mark)
+{
+	fprintf(file, "%u[", mark->type);
+	for (size_t i = 0; i < mark->size; i++)
+		fprintf(file, "%02x", (unsigned char)mark->data[i]);
+	fprintf(file, "]@%" PRIu64 " ", mark->ts_ns);
 	return 0;
 }
 
@@ -100,7 +112,7 @@ static void expect(uint64_t threshold_ns, const char *wanted)
 		char *text;
 		size_t size;
 		FILE *file = open_memstream(&text, &size);
-		const struct tc_sink sink = { file, wanted ? print_call : NULL, .gap = print_gap };
+		const struct tc_sink sink = { file, wanted ? print_call : NULL, print_mark, .gap = print_gap };
 
 		assert_int_equal(tc_decoder_run(decoder, threshold_ns, &sink, &error), 0);
 		assert_int_equal(fclose(file), 0);
@@ -253,6 +265,107 @@ static void what_ended_before_the_window_counts_as_overwritten(void **state)
 	assert_int_equal(totals.overwritten, 2);
 }
 
+static void argument(uint64_t tsc, uint64_t value)
+{
+	tc_encoder_extended(user, tsc, TRACECORE_ARG, 0, &value, sizeof(value));
+}
+
+static void argument_belongs_to_the_open_call_and_is_erased_with_it(void **state)
+{
+	(void)state;
+	argument(5, 9);
+	in(user, 10, 1);
+	argument(11, UINT64_MAX);
+	in(user, 20, 2);
+	argument(21, 7);
+	out(user, 22, 2);
+	in(user, 30, 3);
+	out(user, 50, 3);
+	in(user, 60, 4);
+	argument(61, 0);
+	out(user, 80, 4);
+	out(user, 90, 1);
+	expect(10, "#3(30-50/0) 0:#4(60-80/0) 18446744073709551615:#1(10-90/2) ");
+}
+
+static void typed_event_keeps_its_bytes_and_the_calls_around_it(void **state)
+{
+	(void)state;
+	in(user, 10, 1);
+	in(user, 20, 2);
+	tc_encoder_typed(user, 30, TRACECORE_SIDE_USER, 42, "\0\xff\0", 3);
+	out(user, 40, 2);
+	in(user, 50, 3);
+	out(user, 60, 3);
+	tc_encoder_typed(user, 70, TRACECORE_SIDE_USER, 43, "", 0);
+	out(user, 80, 1);
+	expect(1000, "42[00ff00]@30 #2(20-40/1) 43[]@70 #1(10-80/3) ");
+}
+
+static struct tc_encoder *another_ring(uint32_t image, uint32_t pid, uint32_t tid)
+{
+	const struct tc_trace_ring ring = { TC_RING_THREAD, image, .pid = pid, .tid = tid };
+	struct tc_encoder *encoder;
+
+	assert_int_equal(tc_encoder_open(&encoder, writer, &ring, 4096, &error), 0);
+	return encoder;
+}
+
+static void name(uint32_t image, uint32_t id, const char *text)
+{
+	const struct tc_trace_name name = { .id = id, .name = text };
+
+	assert_int_equal(tc_trace_write_names(writer, image, &name, 1, &error), 0);
+}
+
+/* With no kernel ring to tell of the exec, the same ids mean other functions in the next ring. */
+static void next_ring_of_a_tid_ends_no_call_of_the_last(void **state)
+{
+	struct tc_encoder *after = another_ring(2, 7, 7);
+
+	(void)state;
+	name(1, TC_FIRST_FUNCTION_ID, "old");
+	name(2, TC_FIRST_FUNCTION_ID, "new");
+	in(user, 10, TC_FIRST_FUNCTION_ID);
+	out(after, 30, TC_FIRST_FUNCTION_ID);
+	in(after, 40, TC_FIRST_FUNCTION_ID);
+	out(after, 50, TC_FIRST_FUNCTION_ID);
+	assert_int_equal(tc_encoder_finish(after), 0);
+	expect(0, "old(10-10?/0) new(?30-30/0) new(40-50/0) ");
+}
+
+/* A service that was released and joined again: nothing is known of the time between. */
+static void later_ring_of_the_same_image_starts_afresh(void **state)
+{
+	struct tc_encoder *later = another_ring(1, 7, 7);
+
+	(void)state;
+	in(user, 10, 1);
+	in(cpu0, 20, 0);
+	out(cpu0, 30, 0);
+	out(later, 100, 1);
+	in(cpu0, 110, 1);
+	out(cpu0, 120, 1);
+	assert_int_equal(tc_encoder_finish(later), 0);
+	expect(0, "syscall_0(20-30/0) #1(10-30?/1) #1(?30-100/0) syscall_1(110-120/0) ");
+}
+
+static void forked_child_shares_names_and_leaves_its_parents_calls(void **state)
+{
+	struct tc_encoder *child = another_ring(1, 8, 8);
+
+	(void)state;
+	name(1, 1, "span");
+	name(1, TC_FIRST_FUNCTION_ID, "main");
+	in(user, 10, TC_FIRST_FUNCTION_ID);
+	out(user, 90, TC_FIRST_FUNCTION_ID);
+	in(child, 20, 1);
+	out(child, 30, 1);
+	out(child, 40, TC_FIRST_FUNCTION_ID);
+	assert_int_equal(tc_encoder_finish(child), 0);
+	expect(0, "main(10-90/0) span(20-30/0) main(?20-40/1) ");
+}
+
 static void depth_past_the_limit_loses_no_event(void **state)
 {
 	const uint64_t depth = TC_DECODE_DEPTH_MAX + 1;
@@ -280,6 +393,11 @@ int main(void)
 		cmocka_unit_test_setup(step_back_flags_the_open_calls, begin),
 		cmocka_unit_test_setup(late_stamp_moves_nothing, begin),
 		cmocka_unit_test_setup(what_ended_before_the_window_counts_as_overwritten, begin),
+		cmocka_unit_test_setup(argument_belongs_to_the_open_call_and_is_erased_with_it, begin),
+		cmocka_unit_test_setup(typed_event_keeps_its_bytes_and_the_calls_around_it, begin),
+		cmocka_unit_test_setup(next_ring_of_a_tid_ends_no_call_of_the_last, begin),
+		cmocka_unit_test_setup(later_ring_of_the_same_image_starts_afresh, begin),
+		cmocka_unit_test_setup(forked_child_shares_names_and_leaves_its_parents_calls, begin),
 		cmocka_unit_test_setup(depth_past_the_limit_loses_no_event, begin),
 	};
 

@@ -44,6 +44,20 @@ static inline int tc_distribution_add(struct tc_distribution *distribution, uint
 	return tc_histogram_add(&distribution->histogram, value, &percentiles->budget);
 }
 
+/* As that, if it is quick. Otherwise, as always for the first value, it returns false. */
+static inline bool tc_distribution_try_add(struct tc_distribution *distribution, uint64_t value)
+{
+	if (!tc_histogram_try_add_small(&distribution->histogram, value))
+		return false;
+	distribution->count++;
+	distribution->sum += value;
+	if (value < distribution->min)
+		distribution->min = value;
+	if (value > distribution->max)
+		distribution->max = value;
+	return true;
+}
+
 /* For later passes. Returns 0 or -ENOMEM. */
 int tc_distribution_add_again(struct tc_distribution *distribution, uint64_t value,
 			      struct tc_percentiles *percentiles);

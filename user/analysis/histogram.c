@@ -5,8 +5,8 @@
 #include <stdlib.h>
 
 #define FIRST_CAPACITY 4
-#define BUSY_CAPACITY 64
-#define SMALL_BYTES (TC_HISTOGRAM_SMALL * sizeof(uint64_t))
+#define BUSY_CAPACITY 16
+#define SMALL_BYTES sizeof(struct tc_small_counts)
 /* Values cut to two bits have 128 buckets, which fill a quarter of this: coarsening ends. */
 #define ASSURED_CAPACITY 512
 /* A larger table would miss the cache more than another pass costs. */
@@ -32,7 +32,7 @@ static int rebuild(struct tc_histogram *histogram, uint32_t capacity, uint32_t l
 		if (!old.count)
 			continue;
 		if (old.low < TC_HISTOGRAM_SMALL && next.small) {
-			next.small[old.low] += old.count;
+			next.small->rest[old.low] += old.count;
 			continue;
 		}
 		old.low &= ~tc_histogram_spread(&next, old.low);
@@ -81,7 +81,7 @@ int tc_histogram_add_bucket(struct tc_histogram *histogram, uint64_t value,
 			return ret;
 	}
 	if (value < TC_HISTOGRAM_SMALL && histogram->small) {
-		histogram->small[value]++;
+		histogram->small->rest[value]++;
 		return 0;
 	}
 	value &= ~tc_histogram_spread(histogram, value);
@@ -114,12 +114,14 @@ bool tc_histogram_find(const struct tc_histogram *histogram, uint64_t *rank, uin
 		       uint64_t *spread)
 {
 	for (uint64_t value = 0; histogram->small && value < TC_HISTOGRAM_SMALL; value++) {
-		if (*rank <= histogram->small[value]) {
+		const uint64_t count = histogram->small->rest[value] + histogram->small->low[value];
+
+		if (*rank <= count) {
 			*low = value;
 			*spread = 0;
 			return true;
 		}
-		*rank -= histogram->small[value];
+		*rank -= count;
 	}
 	for (uint32_t i = 0; i < histogram->used; i++) {
 		if (*rank <= histogram->buckets[i].count) {

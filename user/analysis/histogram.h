@@ -17,10 +17,15 @@ struct tc_bucket {
 
 #define TC_HISTOGRAM_SMALL 4096
 
+/* Counts by value. Adding touches only the low bytes, of which many histograms fit in the cache. */
+struct tc_small_counts {
+	uint8_t low[TC_HISTOGRAM_SMALL];
+	uint64_t rest[TC_HISTOGRAM_SMALL];
+};
+
 /* Starts zeroed. */
 struct tc_histogram {
-	/* A busy histogram counts its small values here, where they share cache lines. */
-	uint64_t *small;
+	struct tc_small_counts *small; /* once it is busy */
 	struct tc_bucket *buckets; /* a hash table, until sorted */
 	uint32_t capacity, used;
 	uint32_t lost_bits; /* of 64: a bucket is known by the leading bits that remain */
@@ -53,14 +58,23 @@ static inline struct tc_bucket *tc_histogram_slot(const struct tc_histogram *his
 int tc_histogram_add_bucket(struct tc_histogram *histogram, uint64_t value,
 			    struct tc_histogram_budget *budget);
 
+static inline bool tc_histogram_try_add_small(struct tc_histogram *histogram, uint64_t value)
+{
+	struct tc_small_counts *small = histogram->small;
+
+	if (value >= TC_HISTOGRAM_SMALL || !small)
+		return false;
+	if (!++small->low[value])
+		small->rest[value] += UINT8_MAX + 1;
+	return true;
+}
+
 /* Returns 0 or -ENOMEM. */
 static inline int tc_histogram_add(struct tc_histogram *histogram, uint64_t value,
 				   struct tc_histogram_budget *budget)
 {
-	if (value < TC_HISTOGRAM_SMALL && histogram->small) {
-		histogram->small[value]++;
+	if (tc_histogram_try_add_small(histogram, value))
 		return 0;
-	}
 	if (histogram->buckets) {
 		struct tc_bucket *bucket;
 

@@ -3,16 +3,7 @@
 
 #include <stdlib.h>
 
-#include "base/map.h"
-
 #define HISTOGRAM_MEMORY (24u << 20)
-
-/* What is remembered of a function while collecting. */
-struct tracker {
-	bool known, selected;
-	const struct tc_thread *thread; /* of its latest call */
-	uint64_t *last_end_ns;		/* that thread's entry in last_ends */
-};
 
 struct collector {
 	struct tc_stats *stats; /* its functions are by index until the end */
@@ -21,8 +12,7 @@ struct collector {
 	struct tc_window window;
 	bool *threads; /* by index: selected; NULL for all */
 	uint32_t nr_threads;
-	TC_ARRAY(struct tracker) trackers;
-	struct tc_map last_ends; /* by function and thread: when its latest call ended */
+	TC_ARRAY(bool) named; /* by function: selected */
 };
 
 static inline bool is_selected(const struct collector *collector, const struct tc_call *call)
@@ -40,65 +30,60 @@ static int meet_function(struct collector *collector, const struct tc_function *
 	struct tc_stats *stats = collector->stats;
 	size_t count = (size_t)function->index + 1;
 
-	if (tc_array_reserve(&collector->trackers, count) ||
+	if (tc_array_reserve(&collector->named, count) ||
 	    tc_array_reserve(&stats->functions, count))
 		return -ENOMEM;
 	if (count > stats->functions.count)
 		stats->functions.count = count;
 	stats->functions.items[function->index].function = function;
-	collector->trackers.items[function->index] = (struct tracker){
-		.known = true,
-		.selected = tc_filter_function(collector->filter, function),
-	};
+	collector->named.items[function->index] = tc_filter_function(collector->filter, function);
 	return 0;
 }
 
-static int change_thread(struct collector *collector, struct tracker *tracker,
-			 const struct tc_call *call)
+static inline void add_to_sums(struct tc_function_stats *row, const struct tc_call *call)
 {
-	uint64_t key = (uint64_t)call->function->index << 32 | call->thread->index;
-	uint64_t *last_end_ns = tc_map_get(&collector->last_ends, key);
+	/* The tally is the time so far that the function was on this thread's stack. */
+	const uint64_t nested_ns = *call->tally - call->tally_at_start;
 
-	if (!last_end_ns) {
-		last_end_ns = calloc(1, sizeof(*last_end_ns));
-		if (!last_end_ns || tc_map_put(&collector->last_ends, key, last_end_ns)) {
-			free(last_end_ns);
-			return -ENOMEM;
-		}
-	}
-	tracker->thread = call->thread;
-	tracker->last_end_ns = last_end_ns;
-	return 0;
+	*call->tally = call->tally_at_start + call->dur_ns;
+	row->count++;
+	row->total_ns += call->dur_ns - nested_ns;
+	row->self_ns += call->self_ns;
+	row->recursive |= nested_ns != 0;
 }
 
-static int count_call(void *context, const struct tc_call *call)
+static __attribute__((noinline)) int count_call(void *context, const struct tc_call *call)
 {
 	struct collector *collector = context;
 	struct tc_stats *stats = collector->stats;
-	uint32_t index = call->function->index;
+	const uint32_t index = call->function->index;
 	struct tc_function_stats *row;
-	struct tracker *tracker;
 
 	if (!is_selected(collector, call))
 		return 0;
-	if ((index >= stats->functions.count || !collector->trackers.items[index].known) &&
+	if ((index >= stats->functions.count || !stats->functions.items[index].function) &&
 	    meet_function(collector, call->function))
 		return tc_fail_memory(collector->error);
-	tracker = &collector->trackers.items[index];
-	if (!tracker->selected)
+	if (!collector->named.items[index])
 		return 0;
-	if (tracker->thread != call->thread && change_thread(collector, tracker, call))
-		return tc_fail_memory(collector->error);
 
 	row = &stats->functions.items[index];
-	row->count++;
-	row->total_ns += call->dur_ns;
-	row->self_ns += call->self_ns;
-	/* Calls come as they end, so one that ended after this one began lay inside it. */
-	row->recursive |= (*tracker->last_end_ns > call->start_ns) & (call->nr_inside != 0);
-	*tracker->last_end_ns = call->start_ns + call->dur_ns;
+	add_to_sums(row, call);
 	if (!call->flags && tc_distribution_add(&row->durations, call->dur_ns, &stats->percentiles))
 		return tc_fail_memory(collector->error);
+	return 0;
+}
+
+/* For a filter without threads or a window. It leaves all but the common case to count_call(). */
+static int count_call_quickly(void *context, const struct tc_call *call)
+{
+	const struct tc_stats *stats = ((struct collector *)context)->stats;
+	const uint32_t index = call->function->index;
+
+	if (index >= stats->functions.count || call->flags ||
+	    !tc_distribution_try_add(&stats->functions.items[index].durations, call->dur_ns))
+		return count_call(context, call);
+	add_to_sums(&stats->functions.items[index], call);
 	return 0;
 }
 
@@ -185,11 +170,12 @@ int tc_stats_collect(struct tc_stats *stats, struct tc_decoder *decoder,
 	*stats = (struct tc_stats){
 		.percentiles = { wanted, nr_wanted, { .limit = HISTOGRAM_MEMORY } },
 	};
-	ret = resolve_filter(&collector, decoder) ?: run(&collector, decoder, count_call);
+	ret = resolve_filter(&collector, decoder);
+	if (!ret)
+		ret = run(&collector, decoder, collector.threads ? count_call : count_call_quickly);
 	while (!ret && (ret = settle(stats, error)) > 0)
 		ret = run(&collector, decoder, refine_call);
-	tc_map_clear(&collector.last_ends, free);
-	free(collector.trackers.items);
+	free(collector.named.items);
 	free(collector.threads);
 	if (ret)
 		tc_stats_release(stats);

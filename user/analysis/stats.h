@@ -12,7 +12,7 @@ struct tc_function_stats {
 	uint64_t count, total_ns, self_ns;
 	/* Of the calls without flags. */
 	struct tc_distribution durations;
-	/* Some call lay inside another, so total_ns counts that time more than once. */
+	/* Some call lay inside another, and total_ns counts that time once. */
 	bool recursive;
 };
 

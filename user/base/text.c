@@ -74,6 +74,16 @@ static void write_escaped(FILE *out, const unsigned char *data, size_t size, boo
 		fwrite_unlocked(data + written, 1, size - written, out);
 }
 
+bool tc_text_is_plain(const char *data, size_t size)
+{
+	static const bool plain[256] = { [' ' ... '!'] = true, ['#' ... '['] = true, [']' ... '~'] = true };
+	bool all = true;
+
+	for (size_t i = 0; i < size; i++)
+		all &= plain[(unsigned char)data[i]];
+	return all;
+}
+
 void tc_text_write(FILE *out, const char *data, size_t size)
 {
 	write_escaped(out, (const unsigned char *)data, size, false);

@@ -3,6 +3,7 @@
 #ifndef TC_BASE_TEXT_H
 #define TC_BASE_TEXT_H
 
+#include <stdbool.h>
 #include <stddef.h>
 #include <stdio.h>
 
@@ -16,6 +17,9 @@ void tc_text_print(FILE *out, const char *string);
 /* As a quoted JSON string, with the same characters escaped. Invalid bytes become U+FFFD. */
 void tc_text_write_json(FILE *out, const char *data, size_t size);
 void tc_text_print_json(FILE *out, const char *string);
+
+/* Whether @data is printable ASCII that neither of those would escape. */
+bool tc_text_is_plain(const char *data, size_t size);
 
 /* Finds the known word nearest to a misspelt one. Starts as { .typed = word }. */
 struct tc_nearest {

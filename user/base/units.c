@@ -161,22 +161,32 @@ int tc_count_parse(const char *text, uint64_t max, uint64_t *count, struct tc_er
 	return ret;
 }
 
+/* Three digits, in whole numbers and without printf(): `show` prints one on every line. */
 struct tc_unit_text tc_duration_text(uint64_t ns)
 {
-	static const char *const names[] = { "us", "ms", "s" };
+	static const char names[][4] = { " ns", " us", " ms", " s" };
+	unsigned int dropped = 0, point;
+	uint64_t value = ns;
 	struct tc_unit_text out;
-	double value = (double)ns / 1000;
-	size_t unit = 0;
-	int decimals;
+	char *at = out.text;
 
-	if (ns < 1000) {
-		snprintf(out.text, sizeof(out.text), "%" PRIu64 " ns", ns);
+	for (uint64_t tenths = ns; value >= 1000 && dropped < 9; dropped++, tenths /= 10)
+		value = tenths / 10 + (tenths % 10 >= 5);
+	if (value >= 1000) {
+		snprintf(out.text, sizeof(out.text), "%" PRIu64 " s", value);
 		return out;
 	}
-	for (; value >= 999.5 && unit + 1 < TC_ARRAY_SIZE(names); unit++)
-		value /= 1000;
-	decimals = (value < 99.95) + (value < 9.995);
-	snprintf(out.text, sizeof(out.text), "%.*f %s", decimals, value, names[unit]);
+	point = dropped % 3;
+	if (value >= 100)
+		*at++ = (char)('0' + value / 100);
+	if (point == 1)
+		*at++ = '.';
+	if (value >= 10)
+		*at++ = (char)('0' + value / 10 % 10);
+	if (point == 2)
+		*at++ = '.';
+	*at++ = (char)('0' + value % 10);
+	memcpy(at, names[(dropped + 2) / 3], sizeof(names[0]));
 	return out;
 }
 

@@ -121,7 +121,7 @@ static void print_table(const struct tc_function_stats *rows, size_t count)
 	if (recursive || flagged)
 		putchar('\n');
 	if (recursive)
-		puts("recursive: TOTAL adds up every call, nested ones too; SELF counts time once.");
+		puts("recursive: TOTAL adds up the outermost calls; the other columns cover all.");
 	if (flagged)
 		puts("flagged: not seen whole, so counted in TOTAL, SELF and COUNT only.");
 }

@@ -82,9 +82,13 @@ static int show(const struct tc_trace *trace, struct tc_decoder *decoder, const 
 		.context = &printer,
 		.visit = print_item,
 	};
-	int ret = tc_walk_run(&walk, decoder, error);
+	static char buffer[64 << 10];
+	int ret;
 
 	(void)trace;
+	if (!isatty(STDOUT_FILENO))
+		setvbuf(stdout, buffer, _IOFBF, sizeof(buffer));
+	ret = tc_walk_run(&walk, decoder, error);
 	if (ret)
 		return ret;
 	if (!printer.found)

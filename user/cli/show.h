@@ -3,6 +3,7 @@
 #ifndef TC_CLI_SHOW_H
 #define TC_CLI_SHOW_H
 
+#include "base/line.h"
 #include "cli/reading.h"
 #include "decode/ordered.h"
 
@@ -39,6 +40,7 @@ struct tc_show_text {
 	bool color;
 	bool begun;
 	const struct tc_thread *thread; /* of the last line */
+	struct tc_line line;
 };
 
 void tc_show_text(struct tc_show_text *text, const struct tc_item *item, uint64_t level);

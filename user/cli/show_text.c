@@ -4,7 +4,6 @@
 #include <stdio.h>
 #include <sys/param.h>
 
-#include "base/text.h"
 #include "base/units.h"
 #include "cli/show.h"
 
@@ -23,79 +22,97 @@
 #define MAGENTA "\033[35m"
 #define CYAN "\033[36m"
 
-static void paint(const struct tc_show_text *text, const char *color)
+static void paint(struct tc_show_text *text, const char *color)
 {
 	if (text->color)
-		fputs(color, stdout);
+		tc_line_put(&text->line, color);
+}
+
+static void print_name(struct tc_show_text *text, const char *name)
+{
+	tc_line_text(&text->line, name, strlen(name));
 }
 
 static void print_heading(struct tc_show_text *text, const struct tc_thread *thread)
 {
 	if (text->begun)
-		putchar('\n');
+		tc_line_put(&text->line, "\n");
 	text->begun = true;
 	text->thread = thread;
 	paint(text, BOLD);
 	if (thread) {
-		tc_text_print(stdout, thread->comm[0] ? thread->comm : "thread");
-		printf(" (pid %" PRIu32 ", tid %" PRIu32 ")", thread->pid, thread->tid);
+		print_name(text, thread->comm[0] ? thread->comm : "thread");
+		tc_line_printf(&text->line, " (pid %" PRIu32 ", tid %" PRIu32 ")", thread->pid,
+			       thread->tid);
 	} else {
-		fputs("Gaps in the CPUs' histories", stdout);
+		tc_line_put(&text->line, "Gaps in the CPUs' histories");
 	}
 	paint(text, PLAIN DIM);
-	printf("\n%14s %3s %10s  %-7s  %s", "START", "CPU", "DURATION", "LAYER", "CALL");
+	tc_line_printf(&text->line, "\n%14s %3s %10s  %-7s  %s", "START", "CPU", "DURATION",
+		       "LAYER", "CALL");
 	paint(text, PLAIN);
-	putchar('\n');
+	tc_line_put(&text->line, "\n");
 }
 
 static void print_start(struct tc_show_text *text, const struct tc_thread *thread, uint64_t ns,
 			uint32_t cpu)
 {
-	char start[32];
 	bool early = ns < text->first_ns;
 
 	if (!text->begun || thread != text->thread)
 		print_heading(text, thread);
 	ns = early ? text->first_ns - ns : ns - text->first_ns;
-	snprintf(start, sizeof(start), "%s%" PRIu64 ".%09" PRIu64, early ? "-" : "", ns / SECOND,
-		 ns % SECOND);
 	paint(text, DIM);
-	printf("%14s %3" PRIu32 " ", start, cpu);
+	if (early)
+		tc_line_printf(&text->line, "%4.0f", -(double)(ns - ns % SECOND) / SECOND);
+	else
+		tc_line_padded(&text->line, ns / SECOND, 4, ' ');
+	tc_line_put(&text->line, ".");
+	tc_line_padded(&text->line, ns % SECOND, 9, '0');
+	tc_line_put(&text->line, " ");
+	tc_line_padded(&text->line, cpu, 3, ' ');
+	tc_line_put(&text->line, " ");
 	paint(text, PLAIN);
 }
 
-static void print_duration(const struct tc_show_text *text, const char *sign, uint64_t ns)
+static void print_duration(struct tc_show_text *text, const char *sign, uint64_t ns)
 {
-	char duration[40];
-
+	const struct tc_unit_text duration = tc_duration_text(ns);
 	/* The space keeps the digits of seconds in line with those of two-letter units. */
-	snprintf(duration, sizeof(duration), "%s%s%s", sign, tc_duration_text(ns).text,
-		 ns >= 999500000 ? " " : "");
+	const bool seconds = ns >= 999500000;
+
 	if (ns >= 1000000)
 		paint(text, ns >= 100000000 ? RED : YELLOW);
-	printf("%10s", duration);
+	tc_line_pad(&text->line, strlen(sign) + strlen(duration.text) + seconds, 10);
+	if (*sign)
+		tc_line_put(&text->line, sign);
+	tc_line_put(&text->line, duration.text);
+	if (seconds)
+		tc_line_put(&text->line, " ");
 	paint(text, PLAIN);
 }
 
-static void print_indent(const struct tc_show_text *text, const char *layer, uint64_t level)
+static void print_indent(struct tc_show_text *text, const char *layer, uint64_t level)
 {
 	paint(text, DIM);
-	printf("  %-7s  ", layer);
-	for (uint64_t i = 0; i < MIN(level, MAX_INDENT); i++)
-		fputs_unlocked(text->color ? "| " : "  ", stdout);
+	tc_line_put(&text->line, "  ");
+	tc_line_put(&text->line, layer);
+	tc_line_pad(&text->line, strlen(layer), 9 + (text->color ? 0 : 2 * MIN(level, MAX_INDENT)));
+	for (uint64_t i = 0; text->color && i < MIN(level, MAX_INDENT); i++)
+		tc_line_put(&text->line, "| ");
 	if (level > MAX_INDENT)
-		printf("[%" PRIu64 "] ", level);
+		tc_line_printf(&text->line, "[%" PRIu64 "] ", level);
 	paint(text, PLAIN);
 }
 
-static void print_remark(const struct tc_show_text *text, const char *color, const char *remark)
+static void print_remark(struct tc_show_text *text, const char *color, const char *remark)
 {
 	paint(text, color);
-	printf(" [%s]", remark);
+	tc_line_printf(&text->line, " [%s]", remark);
 	paint(text, PLAIN);
 }
 
-static void print_remarks(const struct tc_show_text *text, const struct tc_call *call)
+static void print_remarks(struct tc_show_text *text, const struct tc_call *call)
 {
 	if (call->flags & TC_CALL_START_UNKNOWN)
 		print_remark(text, YELLOW, "start unknown");
@@ -126,30 +143,33 @@ static void print_call(struct tc_show_text *text, const struct tc_call *call, ui
 	print_duration(text, duration_sign(call), call->dur_ns);
 	print_indent(text, tc_layer_name(call->function->layer), level);
 	paint(text, colors[call->function->layer]);
-	tc_text_print(stdout, call->function->name);
+	print_name(text, call->function->name);
 	paint(text, PLAIN);
 	/* Large arguments are addresses or bits more often than amounts. */
 	if (call->has_arg)
-		printf(call->arg > UINT32_MAX ? "(%#" PRIx64 ")" : "(%" PRIu64 ")", call->arg);
+		tc_line_printf(&text->line,
+			       call->arg > UINT32_MAX ? "(%#" PRIx64 ")" : "(%" PRIu64 ")",
+			       call->arg);
 	print_remarks(text, call);
 }
 
 static void print_mark(struct tc_show_text *text, const struct tc_mark *mark, uint64_t level)
 {
 	print_start(text, mark->thread, mark->ts_ns, mark->cpu);
-	printf("%10s", "");
+	tc_line_printf(&text->line, "%10s", "");
 	print_indent(text, "mark", level);
 	paint(text, GREEN);
 	if (mark->typed) {
-		printf("event %" PRIu32 "%s", mark->type, mark->size ? ":" : "");
+		tc_line_printf(&text->line, "event %" PRIu32 "%s", mark->type,
+			       mark->size ? ":" : "");
 		for (size_t i = 0; i < MIN(mark->size, MAX_EVENT_BYTES); i++)
-			printf(" %02x", (unsigned char)mark->data[i]);
+			tc_line_printf(&text->line, " %02x", (unsigned char)mark->data[i]);
 		if (mark->size > MAX_EVENT_BYTES)
-			printf(" ... (%zu bytes)", mark->size);
+			tc_line_printf(&text->line, " ... (%zu bytes)", mark->size);
 	} else {
-		putchar('"');
-		tc_text_write(stdout, mark->data, mark->size);
-		putchar('"');
+		tc_line_put(&text->line, "\"");
+		tc_line_text(&text->line, mark->data, mark->size);
+		tc_line_put(&text->line, "\"");
 	}
 	paint(text, PLAIN);
 }
@@ -160,24 +180,26 @@ static void print_gap(struct tc_show_text *text, const struct tc_gap *gap, uint6
 	if (gap->end_ns > gap->start_ns)
 		print_duration(text, "", gap->end_ns - gap->start_ns);
 	else
-		printf("%10s", "");
+		tc_line_printf(&text->line, "%10s", "");
 	print_indent(text, "gap", level);
 	paint(text, RED);
-	printf("-- %s", tc_gap_cause_name(gap->cause));
+	tc_line_printf(&text->line, "-- %s", tc_gap_cause_name(gap->cause));
 	if (gap->events)
-		printf(": %s event%s", tc_count_text(gap->events).text,
-		       gap->events == 1 ? "" : "s");
-	fputs(" --", stdout);
+		tc_line_printf(&text->line, ": %s event%s", tc_count_text(gap->events).text,
+			       gap->events == 1 ? "" : "s");
+	tc_line_put(&text->line, " --");
 	paint(text, PLAIN);
 }
 
 void tc_show_text(struct tc_show_text *text, const struct tc_item *item, uint64_t level)
 {
+	tc_line_begin(&text->line, stdout);
 	if (item->kind == TC_ITEM_CALL)
 		print_call(text, &item->call, level);
 	else if (item->kind == TC_ITEM_MARK)
 		print_mark(text, &item->mark, level);
 	else
 		print_gap(text, &item->gap, level);
-	putchar('\n');
+	tc_line_put(&text->line, "\n");
+	tc_line_flush(&text->line);
 }

@@ -37,10 +37,53 @@ static bool in_syscall(const struct tc_stack *stack)
 	return stack->depth && (stack->frames[1].flags & FRAME_SYSCALL);
 }
 
+static __attribute__((noinline)) struct tc_tally *find_tally(struct tc_stack *stack, struct tc_callee *callee)
+{
+	struct tc_tally *tally = tc_map_get(&stack->tallies, callee->function.index);
+
+	if (!tally) {
+		tally = malloc(sizeof(*tally));
+		if (!tally || tc_map_put(&stack->tallies, callee->function.index, tally)) {
+			free(tally);
+			return NULL;
+		}
+		*tally = (struct tc_tally){ .callee = callee, .stack = stack };
+	}
+	callee->latest = tally;
+	return tally;
+}
+
+/* Returns NULL without memory. */
+static inline struct tc_tally *tally_of(struct tc_stack *stack, uint32_t id)
+{
+	struct tc_callee *callee = tc_image_callee(stack->image, id);
+	struct tc_tally *tally;
+
+	if (unlikely(!callee))
+		return NULL;
+	tally = callee->latest;
+	if (unlikely(!tally || tally->stack != stack))
+		tally = find_tally(stack, callee);
+	/* The floor moves only while no call is open. */
+	if (tally && unlikely(tally->floor_items != stack->floor.items)) {
+		tally->floor_items = stack->floor.items;
+		tally->value = 0;
+	}
+	return tally;
+}
+
+static void free_tally(void *value)
+{
+	struct tc_tally *tally = value;
+
+	if (tally->callee->latest == tally)
+		tally->callee->latest = NULL;
+	free(tally);
+}
+
 /* Delivers a kept call that ends now. @flags are the frame's, and any more. */
-static inline __attribute__((always_inline)) int deliver(struct tc_output *out,
+static int deliver(struct tc_output *out,
 							 struct tc_calls *calls,
-							 struct tc_image *image,
 							 const struct tc_frame *frame,
 							 enum tc_call_end end, uint32_t flags)
 {
@@ -48,24 +91,24 @@ static inline __attribute__((always_inline)) int deliver(struct tc_output *out,
 	const uint64_t end_ns = tc_timeline_ns(&out->line, calls->now.time);
 	const uint64_t inside_ns = calls->now.covered_ns - frame->start.covered_ns;
 	struct tc_call call = {
-		.function = tc_image_function(image, frame->id),
+		.function = &frame->tally->callee->function,
 		.thread = calls->thread,
 		.start_ns = start_ns,
 		.dur_ns = end_ns - start_ns,
 		.self_ns = end_ns - start_ns - inside_ns,
 		.nr_inside = calls->now.items - frame->start.items,
 		.arg = flags & FRAME_HAS_ARG ? frame->arg : 0,
+		.tally = &frame->tally->value,
+		.tally_at_start = frame->tally_at_start,
 		.cpu = frame->cpu,
 		.flags = (flags & CALL_FLAGS) | (flags & FRAME_HELD ? TC_CALL_BAD_CLOCK : 0),
 		.end = end,
 		.has_arg = flags & FRAME_HAS_ARG,
 	};
 
-	if (unlikely(!call.function))
-		return tc_fail_memory(out->error);
 	/* With its exits muted, a call that returns looks to the writer as if it had been left. */
-	if (unlikely(end == TC_END_UNWOUND) &&
-	    tc_image_was_muted(image, frame->id, calls->now.time - out->line.domains[0].offset))
+	if (end == TC_END_UNWOUND &&
+	    tc_image_was_muted(frame->tally->stack->image, frame->id, calls->now.time - out->line.domains[0].offset))
 		call.flags |= TC_CALL_END_UNKNOWN;
 	/* An erased call leaves the sums alone, which moves what it held to its caller. */
 	calls->now.covered_ns += call.self_ns;
@@ -94,8 +137,7 @@ static int unwind(struct tc_output *out, struct tc_calls *calls, struct tc_stack
 	while (!ret && stack->depth > depth) {
 		const struct tc_frame *frame = pop(stack);
 
-		ret = deliver(out, calls, stack->image, frame, end,
-			      frame->flags | flags | TC_CALL_END_UNKNOWN);
+		ret = deliver(out, calls, frame, end, frame->flags | flags | TC_CALL_END_UNKNOWN);
 	}
 	return ret;
 }
@@ -151,6 +193,7 @@ static int enter(struct tc_output *out, struct tc_calls *calls, struct tc_stack 
 {
 	const uint32_t id = tracecore_record_id(event->record);
 	const bool syscall = id < syscall_ids(stack);
+	struct tc_tally *tally;
 	int ret = 0;
 
 	/* It came from user mode, so whatever it did in the kernel before is over. */
@@ -161,6 +204,9 @@ static int enter(struct tc_output *out, struct tc_calls *calls, struct tc_stack 
 	ret = ret ?: make_room(out, calls, stack);
 	if (ret)
 		return ret;
+	tally = tally_of(stack, id);
+	if (!tally)
+		return tc_fail_memory(out->error);
 
 	calls->now.time = event->time;
 	stack->frames[++stack->depth] = (struct tc_frame){
@@ -169,6 +215,8 @@ static int enter(struct tc_output *out, struct tc_calls *calls, struct tc_stack 
 			 (event->time != event->reading ? FRAME_HELD : 0),
 		.reading = event->reading,
 		.start = calls->now,
+		.tally = tally,
+		.tally_at_start = tally->value,
 		.cpu = event->cpu,
 	};
 	return 0;
@@ -183,7 +231,7 @@ static int leave_top(struct tc_output *out, struct tc_calls *calls, struct tc_st
 		out->totals.rewound += 2;
 		return 0;
 	}
-	return deliver(out, calls, stack->image, frame, end_of(event->record),
+	return deliver(out, calls, frame, end_of(event->record),
 		       frame->flags | (event->time != event->reading ? FRAME_HELD : 0));
 }
 
@@ -193,15 +241,17 @@ static int leave_unknown(struct tc_output *out, struct tc_calls *calls, struct t
 	const struct tc_frame frame = {
 		.id = tracecore_record_id(event->record),
 		.start = stack->depth ? stack->frames[stack->depth].start : stack->floor,
+		.tally = tally_of(stack, tracecore_record_id(event->record)),
 		.cpu = event->cpu,
 	};
 
+	if (!frame.tally)
+		return tc_fail_memory(out->error);
 	if (calls->forked && frame.id < syscall_ids(stack)) {
 		tc_output_admit(out, tc_timeline_ns(&out->line, event->time), 1);
 		return 0;
 	}
-	return deliver(out, calls, stack->image, &frame, end_of(event->record),
-		       TC_CALL_START_UNKNOWN);
+	return deliver(out, calls, &frame, end_of(event->record), TC_CALL_START_UNKNOWN);
 }
 
 static int leave(struct tc_output *out, struct tc_calls *calls, struct tc_stack *stack,
@@ -241,17 +291,63 @@ int tc_calls_event(struct tc_output *out, struct tc_calls *calls, struct tc_stac
 	return leave(out, calls, stack, event);
 }
 
+/*
+ * As deliver(), for a call without flags that was asked for. What does not differ among those is
+ * in @call already, and the totals are left to the caller.
+ */
+static inline int deliver_plain(struct tc_output *out, struct tc_calls *calls, struct tc_call *call,
+				const struct tc_frame *frame, __u64 exit, uint64_t time)
+{
+	call->function = &frame->tally->callee->function;
+	call->start_ns = tc_timeline_ns(&out->line, frame->start.time);
+	call->dur_ns = tc_timeline_ns(&out->line, time) - call->start_ns;
+	call->self_ns = call->dur_ns - (calls->now.covered_ns - frame->start.covered_ns);
+	call->nr_inside = calls->now.items++ - frame->start.items;
+	call->tally = &frame->tally->value;
+	call->tally_at_start = frame->tally_at_start;
+	call->cpu = frame->cpu;
+	call->end = end_of(exit);
+	calls->now.covered_ns += call->self_ns;
+	return out->sink.call ? out->sink.call(out->sink.context, call) : 0;
+}
+
+static inline void open_plain(struct tc_frame *frame, const struct tc_calls *calls,
+			      struct tc_tally *tally, uint64_t time, uint32_t cpu)
+{
+	frame->flags = 0;
+	frame->reading = frame->start.time = time;
+	frame->start.items = calls->now.items;
+	frame->start.covered_ns = calls->now.covered_ns;
+	frame->tally = tally;
+	frame->tally_at_start = tally->value;
+	frame->cpu = cpu;
+}
+
+static inline bool is_plain_exit(__u64 record)
+{
+	return tc_record_is_exit(record) && end_of(record) != TC_END_UNWOUND;
+}
+
+/* Is @next the plain exit of @enter's function, and not before it? */
+static inline bool returns_at_once(__u64 enter, __u64 next)
+{
+	return next >> 32 == tracecore_record(TRACECORE_EXIT, tracecore_record_id(enter), 0) >> 32 &&
+	       (uint32_t)next >= (uint32_t)enter;
+}
+
 int tc_calls_run(struct tc_output *out, struct tc_calls *calls, struct tc_stack *stack,
 		 struct tc_stream *stream, uint64_t limit)
 {
-	const uint64_t base = stream->base, threshold = out->threshold;
+	const uint64_t base = stream->base, threshold = out->threshold, items = calls->now.items;
 	const uint32_t first_id = syscall_ids(stack), cpu = stream->cpu;
 	const __u64 *next = stream->next, *const end = stream->end;
+	struct tc_call call = { .thread = calls->thread };
 	struct tc_frame *top, *last;
 	uint64_t now = calls->now.time;
 	int ret = 0;
 
-	if (!stack->frames || calls->execing || now != stream->reading)
+	if (!stack->frames || calls->execing || now != stream->reading ||
+	    tc_timeline_ns(&out->line, now) < out->from_ns)
 		return 0;
 	top = &stack->frames[stack->depth];
 	last = &stack->frames[stack->capacity];
@@ -262,31 +358,45 @@ int tc_calls_run(struct tc_output *out, struct tc_calls *calls, struct tc_stack 
 		const __u64 record = *next;
 		const uint64_t time = base + (uint32_t)record;
 		const uint32_t id = tracecore_record_id(record);
+		struct tc_tally *tally;
 
 		if (unlikely(time < now || time > limit))
 			break;
-		if (tracecore_record_kind(record) == TRACECORE_ENTER) {
-			if (unlikely(top == last || id < first_id))
+		if (tracecore_record_kind(record) != TRACECORE_ENTER) {
+			if (unlikely(!is_plain_exit(record) || top->id != id || top->flags))
 				break;
-			top++;
-			top->id = id;
-			top->flags = 0;
-			top->reading = top->start.time = time;
-			top->start.items = calls->now.items;
-			top->start.covered_ns = calls->now.covered_ns;
-			top->cpu = cpu;
-		} else if (unlikely(!tc_record_is_exit(record) || top->id != id || top->flags)) {
-			break;
-		} else if (time - top->reading < threshold) {
-			out->totals.rewound += 2;
+			if (time - top->reading < threshold)
+				out->totals.rewound += 2;
+			else
+				ret = deliver_plain(out, calls, &call, top, record, time);
 			top--;
-		} else {
-			calls->now.time = time;
-			ret = deliver(out, calls, stack->image, top--, end_of(record), 0);
+			now = time;
+			continue;
 		}
-		now = time;
+
+		tally = tally_of(stack, id);
+		if (unlikely(top == last || id < first_id || !tally))
+			break;
+		/* Most calls hold no other, and their frames need never reach memory. */
+		if (next + 1 < end && returns_at_once(record, next[1]) &&
+		    base + (uint32_t)next[1] <= limit) {
+			struct tc_frame leaf;
+
+			open_plain(&leaf, calls, tally, time, cpu);
+			now = base + (uint32_t)*++next;
+			if (now - time < threshold)
+				out->totals.rewound += 2;
+			else
+				ret = deliver_plain(out, calls, &call, &leaf, *next, now);
+		} else {
+			open_plain(++top, calls, tally, time, cpu);
+			top->id = id;
+			now = time;
+		}
 	}
 
+	out->totals.calls += calls->now.items - items;
+	out->totals.kept += 2 * (calls->now.items - items);
 	stack->depth = (uint32_t)(top - stack->frames);
 	calls->now.time = stream->now = stream->reading = now;
 	stream->written += (uint64_t)(next - stream->next);
@@ -307,6 +417,7 @@ void tc_calls_release(struct tc_calls *calls)
 	struct tc_stack *const stacks[] = { &calls->user, &calls->kernel };
 
 	for (size_t i = 0; i < TC_ARRAY_SIZE(stacks); i++) {
+		tc_map_clear(&stacks[i]->tallies, free_tally);
 		free(stacks[i]->frames);
 		stacks[i]->frames = NULL;
 		stacks[i]->depth = stacks[i]->capacity = 0;

@@ -10,11 +10,21 @@
 /* Beside the TC_CALL_* flags: the call holds a mark. */
 #define TC_FRAME_MARKED (1u << 16)
 
+/* The sink's counter for one function on one stack. It restarts at 0 when the floor moves. */
+struct tc_tally {
+	struct tc_callee *callee;
+	const struct tc_stack *stack;
+	uint64_t floor_items;
+	uint64_t value;
+};
+
 struct tc_frame {
 	uint32_t id;
 	uint32_t flags;	  /* a frame without any takes the fast path */
 	uint64_t reading; /* start.time, unless the clock was behind */
 	struct tc_point start;
+	struct tc_tally *tally;
+	uint64_t tally_at_start;
 	uint64_t arg;
 	uint32_t cpu;
 };
@@ -25,6 +35,7 @@ struct tc_stack {
 	uint32_t depth, capacity;
 	struct tc_image *image;
 	struct tc_point floor; /* where a call of unknown start is shown to begin */
+	struct tc_map tallies; /* by function */
 };
 
 /* Starts zeroed, but for the thread. The kernel's calls lie inside the user's. */

@@ -33,6 +33,8 @@ bool tc_timeline_init(struct tc_timeline *line, const struct tc_clock *clock)
 		.domains = { { .offset = anchor - used->tsc, .anchor = anchor } },
 		.nr_domains = 1,
 	};
+	line->whole_ns = line->multiplier >> TC_TIMELINE_SHIFT;
+	line->fraction_ns = line->multiplier << (64 - TC_TIMELINE_SHIFT);
 	line->origin_ns = used->mono_ns - tc_timeline_ns(line, anchor);
 	line->first = tc_timeline_ticks(line, 0);
 	return used == clock;

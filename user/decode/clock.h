@@ -20,6 +20,7 @@ struct tc_domain {
 
 struct tc_timeline {
 	uint64_t hz, multiplier, origin_ns;
+	uint64_t whole_ns, fraction_ns; /* the multiplier, split to spare a slow shift */
 	uint64_t first, last; /* the ticks that it covers */
 	/* The trace's own clock, then the latest of the others. */
 	struct tc_domain domains[TC_TIMELINE_DOMAINS];
@@ -38,8 +39,8 @@ bool tc_timeline_init(struct tc_timeline *line, const struct tc_clock *clock);
 
 static inline uint64_t tc_timeline_ns(const struct tc_timeline *line, uint64_t ticks)
 {
-	return line->origin_ns +
-	       (uint64_t)((unsigned __int128)ticks * line->multiplier >> TC_TIMELINE_SHIFT);
+	return line->origin_ns + ticks * line->whole_ns +
+	       (uint64_t)((unsigned __int128)ticks * line->fraction_ns >> 64);
 }
 
 /* The first tick that is not before @ns, within the timeline's bounds. */

@@ -52,6 +52,13 @@ struct tc_call {
 	/* How many of the thread's calls, marks and gaps, delivered just before, lie inside. */
 	uint64_t nr_inside;
 	uint64_t arg;
+	/*
+	 * A counter that is the sink's to change, one for each function in each thread, and its
+	 * value when this call began. The difference is what the function's calls inside this
+	 * one added, which tells recursion. A replay has neither.
+	 */
+	uint64_t *tally;
+	uint64_t tally_at_start;
 	uint32_t cpu; /* at its start */
 	uint32_t flags;
 	enum tc_call_end end;

@@ -10,11 +10,6 @@
 #define DENSE_IDS_PER_NAME 64
 #define DENSE_IDS_MIN 256
 
-struct named_function {
-	struct tc_function function;
-	char made_up_name[];
-};
-
 static hashval_t hash_function(const void *entry)
 {
 	const struct tc_function *function = entry;
@@ -30,11 +25,11 @@ static int same_function(const void *left, const void *right)
 }
 
 /* A name that is not the trace's own is @transient, and gets copied. */
-static const struct tc_function *intern(struct tc_functions *functions,
-					const struct tc_function *wanted, bool transient)
+static struct tc_callee *intern(struct tc_functions *functions, const struct tc_function *wanted,
+				bool transient)
 {
 	const size_t name_size = transient ? strlen(wanted->name) + 1 : 0;
-	struct named_function *made;
+	struct tc_callee *made;
 	void **slot;
 
 	if (!functions->by_name)
@@ -50,15 +45,16 @@ static const struct tc_function *intern(struct tc_functions *functions,
 	if (!made)
 		return NULL;
 	made->function = *wanted;
+	made->latest = NULL;
 	made->function.index = (uint32_t)functions->all.count;
 	if (transient)
 		made->function.name = memcpy(made->made_up_name, wanted->name, name_size);
 	functions->all.items[functions->all.count++] = &made->function;
-	*slot = &made->function;
-	return &made->function;
+	*slot = made;
+	return made;
 }
 
-static const struct tc_function *make_up(const struct tc_image *image, uint32_t id)
+static struct tc_callee *make_up(const struct tc_image *image, uint32_t id)
 {
 	static const struct id_range {
 		uint32_t first;
@@ -82,13 +78,13 @@ static const struct tc_function *make_up(const struct tc_image *image, uint32_t 
 		      &(struct tc_function){ .layer = range->layer, .name = name }, true);
 }
 
-const struct tc_function *tc_image_resolve(struct tc_image *image, uint32_t id)
+struct tc_callee *tc_image_resolve(struct tc_image *image, uint32_t id)
 {
-	const struct tc_function *function = tc_map_get(&image->sparse, id);
+	struct tc_callee *callee = tc_map_get(&image->sparse, id);
 	const struct tc_trace_name *name;
 
-	if (function)
-		return function;
+	if (callee)
+		return callee;
 	name = tc_trace_name(image->functions->trace, image->number, id);
 	if (name) {
 		const struct tc_function wanted = {
@@ -98,16 +94,16 @@ const struct tc_function *tc_image_resolve(struct tc_image *image, uint32_t id)
 			.line = name->line,
 		};
 
-		function = intern(image->functions, &wanted, false);
+		callee = intern(image->functions, &wanted, false);
 	} else {
-		function = make_up(image, id);
+		callee = make_up(image, id);
 	}
 
 	if (id < image->nr_dense)
-		image->dense[id] = function;
-	else if (function && tc_map_put(&image->sparse, id, (void *)function))
+		image->dense[id] = callee;
+	else if (callee && tc_map_put(&image->sparse, id, callee))
 		return NULL;
-	return function;
+	return callee;
 }
 
 static uint32_t count_dense_ids(const struct tc_trace *trace, uint32_t image, bool kernel_side)
@@ -160,7 +156,7 @@ struct tc_image *tc_functions_image(struct tc_functions *functions,
 	if (!functions->images.count && index_muted(functions))
 		return NULL;
 	nr_dense = count_dense_ids(functions->trace, ring->image, kernel_side);
-	image = calloc(1, sizeof(*image) + nr_dense * sizeof(const struct tc_function *));
+	image = calloc(1, sizeof(*image) + nr_dense * sizeof(struct tc_callee *));
 	if (!image || tc_map_put(&functions->images, key, image)) {
 		free(image);
 		return NULL;

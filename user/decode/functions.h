@@ -18,6 +18,15 @@ struct tc_functions {
 	struct tc_map muted; /* from an image and an id to a struct tc_trace_muted */
 };
 
+struct tc_tally;
+
+/* A function, with what is the decoder's own. */
+struct tc_callee {
+	struct tc_function function;
+	struct tc_tally *latest; /* of the stack that last called it, or NULL */
+	char made_up_name[];
+};
+
 /* One space of ids. */
 struct tc_image {
 	struct tc_functions *functions;
@@ -25,7 +34,7 @@ struct tc_image {
 	bool kernel_side;
 	uint32_t nr_dense;
 	struct tc_map sparse; /* the ids from nr_dense up */
-	const struct tc_function *dense[];
+	struct tc_callee *dense[];
 };
 
 /* Those that return a pointer return NULL when memory runs out. */
@@ -36,9 +45,9 @@ void tc_functions_release(struct tc_functions *functions);
 /* Had the capture muted the function by the time @tsc? */
 bool tc_image_was_muted(const struct tc_image *image, uint32_t id, uint64_t tsc);
 
-const struct tc_function *tc_image_resolve(struct tc_image *image, uint32_t id);
+struct tc_callee *tc_image_resolve(struct tc_image *image, uint32_t id);
 
-static inline const struct tc_function *tc_image_function(struct tc_image *image, uint32_t id)
+static inline struct tc_callee *tc_image_callee(struct tc_image *image, uint32_t id)
 {
 	if (__builtin_expect(id < image->nr_dense && image->dense[id], 1))
 		return image->dense[id];

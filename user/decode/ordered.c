@@ -13,8 +13,19 @@
 #include "decode/spill.h"
 
 #define MEMORY_LIMIT (8u << 20)
-/* Ten numbers of nine bytes, which is more than any item has beside a mark's data. */
-#define RECORD_ROOM 90
+/* More than any record takes beside a mark's data. */
+#define RECORD_ROOM (sizeof(struct tc_item) + 9)
+/* A kind of record beside the items' own, which are stored as they stand. */
+#define SHORT_CALL 3
+
+/* Nearly every call fits in this. */
+struct short_call {
+	uint64_t start_ns;
+	uint64_t lengths; /* from the top: nr_inside:16, self_ns:24, dur_ns:24 */
+	uint32_t function;
+	uint16_t cpu;
+	uint8_t flags, end;
+} __attribute__((packed, may_alias));
 
 struct held_call {
 	struct tc_item item;
@@ -54,38 +65,6 @@ static inline uint64_t take(const unsigned char **end)
 	return value & (UINT64_MAX >> (64 - 8 * size));
 }
 
-static unsigned char *put_call(unsigned char *at, const struct tc_call *call)
-{
-	if (call->has_arg)
-		at = put(at, call->arg);
-	at = put(at, call->start_ns);
-	at = put(at, call->dur_ns);
-	at = put(at, call->self_ns);
-	at = put(at, call->nr_inside);
-	at = put(at, call->function->index);
-	at = put(at, call->cpu);
-	return put(at, (uint64_t)call->flags << 4 | call->end << 1 | call->has_arg);
-}
-
-static const unsigned char *take_call(const struct tc_ordered *ordered, const unsigned char *end,
-				      struct tc_call *call)
-{
-	uint64_t bits = take(&end);
-
-	call->has_arg = bits & 1;
-	call->end = (enum tc_call_end)(bits >> 1 & 7);
-	call->flags = (uint32_t)(bits >> 4);
-	call->cpu = (uint32_t)take(&end);
-	call->function = ordered->functions.items[take(&end)];
-	call->nr_inside = take(&end);
-	call->self_ns = take(&end);
-	call->dur_ns = take(&end);
-	call->start_ns = take(&end);
-	call->arg = call->has_arg ? take(&end) : 0;
-	return end;
-}
-
-/* Marks and gaps are few, so they are stored as they stand. */
 static unsigned char *put_bytes(unsigned char *at, const void *data, size_t size)
 {
 	return size ? mempcpy(at, data, size) : at;
@@ -97,8 +76,42 @@ static const unsigned char *take_bytes(const unsigned char *end, void *data, siz
 	return end - size;
 }
 
-_Static_assert(sizeof(struct tc_mark) + 9 <= RECORD_ROOM, "a mark outgrew its record");
-_Static_assert(sizeof(struct tc_gap) + 9 <= RECORD_ROOM, "a gap outgrew its record");
+static inline bool is_short(const struct tc_call *call)
+{
+	return !(call->has_arg | (call->dur_ns | call->self_ns) >> 24 |
+		 (call->nr_inside | call->cpu) >> 16 | call->flags >> 8);
+}
+
+static inline unsigned char *put_short(unsigned char *at, const struct tc_call *call)
+{
+	*(struct short_call *)at = (struct short_call){
+		.start_ns = call->start_ns,
+		.lengths = call->nr_inside << 48 | call->self_ns << 24 | call->dur_ns,
+		.function = call->function->index,
+		.cpu = (uint16_t)call->cpu,
+		.flags = (uint8_t)call->flags,
+		.end = (uint8_t)call->end,
+	};
+	return at + sizeof(struct short_call);
+}
+
+static inline const unsigned char *take_short(const struct tc_ordered *ordered,
+					      const unsigned char *end, struct tc_call *call)
+{
+	const struct short_call *record = (const struct short_call *)end - 1;
+
+	call->function = ordered->functions.items[record->function];
+	call->start_ns = record->start_ns;
+	call->dur_ns = record->lengths & 0xffffff;
+	call->self_ns = record->lengths >> 24 & 0xffffff;
+	call->nr_inside = record->lengths >> 48;
+	call->arg = 0;
+	call->cpu = record->cpu;
+	call->flags = record->flags;
+	call->end = record->end;
+	call->has_arg = false;
+	return (const unsigned char *)record;
+}
 
 /* @body is the call, mark or gap. */
 static inline int push(struct tc_spill_file *file, struct tc_spill_stack *stack,
@@ -107,6 +120,7 @@ static inline int push(struct tc_spill_file *file, struct tc_spill_stack *stack,
 {
 	const struct tc_mark *mark = body;
 	size_t room = RECORD_ROOM + (kind == TC_ITEM_MARK ? mark->size : 0);
+	const unsigned int form = kind == TC_ITEM_CALL && is_short(body) ? SHORT_CALL : kind;
 	unsigned char *at;
 
 	if (stack->used + room > stack->capacity) {
@@ -116,13 +130,15 @@ static inline int push(struct tc_spill_file *file, struct tc_spill_stack *stack,
 			return ret;
 	}
 	at = stack->data + stack->used;
-	if (kind == TC_ITEM_CALL)
-		at = put_call(at, body);
+	if (form == SHORT_CALL)
+		at = put_short(at, body);
+	else if (kind == TC_ITEM_CALL)
+		at = put_bytes(at, body, sizeof(struct tc_call));
 	else if (kind == TC_ITEM_MARK)
 		at = put_bytes(put_bytes(at, mark->data, mark->size), mark, sizeof(*mark));
 	else
 		at = put_bytes(at, body, sizeof(struct tc_gap));
-	stack->used = (size_t)(put(at, depth << 2 | kind) - stack->data);
+	stack->used = (size_t)(put(at, depth << 2 | form) - stack->data);
 	return 0;
 }
 
@@ -140,8 +156,11 @@ static inline int pop(const struct tc_ordered *ordered, struct tc_spill_file *fi
 	tag = take(&end);
 	item->kind = (enum tc_item_kind)(tag & 3);
 	item->depth = tag >> 2;
-	if (item->kind == TC_ITEM_CALL) {
-		end = take_call(ordered, end, &item->call);
+	if ((tag & 3) == SHORT_CALL) {
+		item->kind = TC_ITEM_CALL;
+		end = take_short(ordered, end, &item->call);
+	} else if (item->kind == TC_ITEM_CALL) {
+		end = take_bytes(end, &item->call, sizeof(item->call));
 	} else if (item->kind == TC_ITEM_MARK) {
 		end = take_bytes(end, &item->mark, sizeof(item->mark));
 		end -= item->mark.size;
@@ -270,8 +289,10 @@ int tc_ordered_replay(struct tc_ordered *ordered, const struct tc_thread *thread
 	tc_spill_release(&ordered->ended_file, &ordered->ended.items[index]);
 	while (!ret &&
 	       (ret = pop(ordered, &ordered->reversed_file, &ordered->reversed, &item)) > 0) {
-		if (item.kind == TC_ITEM_CALL)
+		if (item.kind == TC_ITEM_CALL) {
 			item.call.thread = thread;
+			item.call.tally = NULL;
+		}
 		ret = visit(context, &item);
 	}
 	tc_spill_release(&ordered->reversed_file, &ordered->reversed);
