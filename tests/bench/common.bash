@@ -83,10 +83,10 @@ tracecore_events() {
 	quietly tracectl info --json tracecore.out | jq ".events | $1"
 }
 
-# uftrace_calls [FUNCTION]
+# uftrace_calls PATTERN: of the functions whose names match.
 uftrace_calls() {
 	uftrace report -d uftrace.out -f call |
-		awk -v name="${1-}" 'name == "" || $2 == name { n += $1 } END { printf "%d\n", n }'
+		awk -v name="$1" '$2 ~ name { n += $1 } END { printf "%d\n", n }'
 }
 
 xray_calls() {

@@ -25,8 +25,8 @@ verify() {
 
 	case $1-$2 in
 	tracecore-*) at_least events "$(tracecore_events '.kept + .rewound + .overwritten')" $((2 * calls)) ;;
-	uftrace-0) at_least "uftrace's calls" "$(uftrace_calls)" $calls ;;
-	uftrace-5) at_least "uftrace's calls" "$(uftrace_calls)" 100 ;;
+	uftrace-0) at_least "uftrace's calls" "$(uftrace_calls .)" $calls ;;
+	uftrace-5) at_least "uftrace's calls" "$(uftrace_calls .)" 100 ;;
 	xray-0) at_least "XRay's calls" "$(xray_calls)" 200000 ;;
 	xray-5) at_least "XRay's calls" "$(xray_calls)" 100 ;;
 	esac

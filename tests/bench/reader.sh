@@ -61,7 +61,7 @@ rounds=$((20000000 / (events[two] - events[one]) + 1))
 record short $rounds
 record long $((10 * rounds))
 under_uftrace 0 ./uftrace-gcc "${work[@]}" $rounds >/dev/null
-events[uftrace]=$((2 * $(uftrace_calls)))
+events[uftrace]=$((2 * $(uftrace_calls .)))
 bytes[uftrace]=$(du -sb uftrace.out | cut -f1)
 at_least "uftrace's events" "${events[uftrace]}" 16000000
 

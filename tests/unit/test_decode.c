@@ -112,7 +112,8 @@ static void expect(uint64_t threshold_ns, const char *wanted)
 		char *text;
 		size_t size;
 		FILE *file = open_memstream(&text, &size);
-		const struct tc_sink sink = { file, wanted ? print_call : NULL, print_mark, .gap = print_gap };
+		const struct tc_sink sink = { file, wanted ? print_call : NULL, print_mark,
+					      .gap = print_gap };
 
 		assert_int_equal(tc_decoder_run(decoder, threshold_ns, &sink, &error), 0);
 		assert_int_equal(fclose(file), 0);
@@ -347,7 +348,7 @@ static void later_ring_of_the_same_image_starts_afresh(void **state)
 	in(cpu0, 110, 1);
 	out(cpu0, 120, 1);
 	assert_int_equal(tc_encoder_finish(later), 0);
-	expect(0, "syscall_0(20-30/0) #1(10-30?/1) #1(?30-100/0) syscall_1(110-120/0) ");
+	expect(0, "syscall_0(20-30/0) #1(10-30?/1) #1(?100-100/0) syscall_1(110-120/0) ");
 }
 
 static void forked_child_shares_names_and_leaves_its_parents_calls(void **state)
@@ -393,11 +394,13 @@ int main(void)
 		cmocka_unit_test_setup(step_back_flags_the_open_calls, begin),
 		cmocka_unit_test_setup(late_stamp_moves_nothing, begin),
 		cmocka_unit_test_setup(what_ended_before_the_window_counts_as_overwritten, begin),
-		cmocka_unit_test_setup(argument_belongs_to_the_open_call_and_is_erased_with_it, begin),
+		cmocka_unit_test_setup(argument_belongs_to_the_open_call_and_is_erased_with_it,
+				       begin),
 		cmocka_unit_test_setup(typed_event_keeps_its_bytes_and_the_calls_around_it, begin),
 		cmocka_unit_test_setup(next_ring_of_a_tid_ends_no_call_of_the_last, begin),
 		cmocka_unit_test_setup(later_ring_of_the_same_image_starts_afresh, begin),
-		cmocka_unit_test_setup(forked_child_shares_names_and_leaves_its_parents_calls, begin),
+		cmocka_unit_test_setup(forked_child_shares_names_and_leaves_its_parents_calls,
+				       begin),
 		cmocka_unit_test_setup(depth_past_the_limit_loses_no_event, begin),
 	};
 

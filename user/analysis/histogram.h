@@ -26,7 +26,7 @@ struct tc_small_counts {
 /* Starts zeroed. */
 struct tc_histogram {
 	struct tc_small_counts *small; /* once it is busy */
-	struct tc_bucket *buckets; /* a hash table, until sorted */
+	struct tc_bucket *buckets;     /* a hash table, until sorted */
 	uint32_t capacity, used;
 	uint32_t lost_bits; /* of 64: a bucket is known by the leading bits that remain */
 };

@@ -76,7 +76,9 @@ static void write_escaped(FILE *out, const unsigned char *data, size_t size, boo
 
 bool tc_text_is_plain(const char *data, size_t size)
 {
-	static const bool plain[256] = { [' ' ... '!'] = true, ['#' ... '['] = true, [']' ... '~'] = true };
+	static const bool plain[256] = { [' ' ... '!'] = true,
+					 ['#' ... '['] = true,
+					 [']' ... '~'] = true };
 	bool all = true;
 
 	for (size_t i = 0; i < size; i++)

@@ -37,7 +37,8 @@ static bool in_syscall(const struct tc_stack *stack)
 	return stack->depth && (stack->frames[1].flags & FRAME_SYSCALL);
 }
 
-static __attribute__((noinline)) struct tc_tally *find_tally(struct tc_stack *stack, struct tc_callee *callee)
+static __attribute__((noinline)) struct tc_tally *find_tally(struct tc_stack *stack,
+							     struct tc_callee *callee)
 {
 	struct tc_tally *tally = tc_map_get(&stack->tallies, callee->function.index);
 
@@ -82,10 +83,8 @@ static void free_tally(void *value)
 }
 
 /* Delivers a kept call that ends now. @flags are the frame's, and any more. */
-static int deliver(struct tc_output *out,
-							 struct tc_calls *calls,
-							 const struct tc_frame *frame,
-							 enum tc_call_end end, uint32_t flags)
+static int deliver(struct tc_output *out, struct tc_calls *calls, const struct tc_frame *frame,
+		   enum tc_call_end end, uint32_t flags)
 {
 	const uint64_t start_ns = tc_timeline_ns(&out->line, frame->start.time);
 	const uint64_t end_ns = tc_timeline_ns(&out->line, calls->now.time);
@@ -108,7 +107,8 @@ static int deliver(struct tc_output *out,
 
 	/* With its exits muted, a call that returns looks to the writer as if it had been left. */
 	if (end == TC_END_UNWOUND &&
-	    tc_image_was_muted(frame->tally->stack->image, frame->id, calls->now.time - out->line.domains[0].offset))
+	    tc_image_was_muted(frame->tally->stack->image, frame->id,
+			       calls->now.time - out->line.domains[0].offset))
 		call.flags |= TC_CALL_END_UNKNOWN;
 	/* An erased call leaves the sums alone, which moves what it held to its caller. */
 	calls->now.covered_ns += call.self_ns;
@@ -331,7 +331,8 @@ static inline bool is_plain_exit(__u64 record)
 /* Is @next the plain exit of @enter's function, and not before it? */
 static inline bool returns_at_once(__u64 enter, __u64 next)
 {
-	return next >> 32 == tracecore_record(TRACECORE_EXIT, tracecore_record_id(enter), 0) >> 32 &&
+	return next >> 32 ==
+		       tracecore_record(TRACECORE_EXIT, tracecore_record_id(enter), 0) >> 32 &&
 	       (uint32_t)next >= (uint32_t)enter;
 }
 
@@ -383,7 +384,7 @@ int tc_calls_run(struct tc_output *out, struct tc_calls *calls, struct tc_stack 
 			struct tc_frame leaf;
 
 			open_plain(&leaf, calls, tally, time, cpu);
-			now = base + (uint32_t)*++next;
+			now = base + (uint32_t) * ++next;
 			if (now - time < threshold)
 				out->totals.rewound += 2;
 			else

@@ -21,7 +21,7 @@ struct tc_domain {
 struct tc_timeline {
 	uint64_t hz, multiplier, origin_ns;
 	uint64_t whole_ns, fraction_ns; /* the multiplier, split to spare a slow shift */
-	uint64_t first, last; /* the ticks that it covers */
+	uint64_t first, last;		/* the ticks that it covers */
 	/* The trace's own clock, then the latest of the others. */
 	struct tc_domain domains[TC_TIMELINE_DOMAINS];
 	uint64_t nr_domains;

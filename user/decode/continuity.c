@@ -172,10 +172,13 @@ static int arrive_in_user(struct tc_run *run, struct tc_source *source, uint64_t
 	int ret = 0;
 
 	calls->forked = false;
-	if (task->user.source && task->user.source != source)
+	if (task->user.source && task->user.source != source) {
 		ret = tc_calls_abandon(&run->out, calls, &calls->user, 0);
-	else if (!task->in_user)
+		/* Nothing says what was open between its two rings. */
+		calls->user.floor.time = time;
+	} else if (!task->in_user) {
 		ret = tc_calls_abandon(&run->out, calls, &calls->kernel, 0);
+	}
 	if (ret || !source->stream.hole.open)
 		return ret;
 	source->stream.hole.open = false;
