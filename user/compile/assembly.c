@@ -11,6 +11,8 @@
 #include "symbols/sites.h"
 
 #define ENDBR_SIZE 4
+/* The assembler takes time in the square of the number of sections that share a name. */
+#define SITES_PER_NAME 2048
 
 enum line_kind {
 	LINE_OTHER,	  /* blank, a comment, a label, or a directive that makes no code */
@@ -152,11 +154,13 @@ static void write_table(const struct rewriter *rewriter, struct cursor cursor)
 {
 	unsigned int entry = rewriter->nr_sites, site = entry;
 
+	fprintf(rewriter->out, "; .reloc .Ltracecore%u, R_X86_64_NONE, .Ltracecore_table%u", entry,
+		entry);
+	fputs("; .pushsection " TC_SITE_SECTION, rewriter->out);
+	if (entry >= SITES_PER_NAME)
+		fprintf(rewriter->out, ".%u", entry / SITES_PER_NAME);
 	fprintf(rewriter->out,
-		"; .reloc .Ltracecore%u, R_X86_64_NONE, .Ltracecore_table%u"
-		"; .pushsection " TC_SITE_SECTION ",\"ao?\",@progbits,.Ltracecore%u"
-		"; .balign 4; .Ltracecore_table%u: ",
-		entry, entry, entry, entry);
+		",\"ao?\",@progbits,.Ltracecore%u; .balign 4; .Ltracecore_table%u: ", entry, entry);
 	write_entry(rewriter, site, TC_SITE_ENTER);
 	while (advance_in_function(&cursor))
 		if (cursor.kind == LINE_EXIT)

@@ -6,5 +6,7 @@ $(BUILD)/lib/tracecore/as: | $(BUILD)/bin/tracectl
 	@mkdir -p $(@D)
 	$(Q)ln -sf ../../bin/tracectl $@
 
-$(BUILD)/lib/tracecore/exports.list: user/compile/exports.list
-	$(Q)install -D -m 644 $< $@
+# An executable exports what the shared library does.
+$(BUILD)/lib/tracecore/exports.list: user/runtime/libtracecore.map user/compile/build.mk
+	@mkdir -p $(@D)
+	$(Q){ echo '{' && grep -o 'tracecore_.*;' $< && echo '};'; } >$@

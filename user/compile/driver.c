@@ -18,6 +18,7 @@
 struct command {
 	TC_ARRAY(char *) words;
 	char prefix[PATH_MAX]; /* holds our bin, include and lib */
+	bool keeps_sections;
 	struct tc_error *error;
 	int result; /* the first error */
 };
@@ -141,6 +142,9 @@ static int add_options(struct command *command, char *const *argv)
 		add_link_options(command, &request);
 	if (compiler == TC_COMPILER_CLANG)
 		add(command, "--end-no-unused-arguments");
+	/* Nothing refers to XRay's table, so gold would collect it. */
+	command->keeps_sections = compiler == TC_COMPILER_CLANG && request.uses_gold &&
+				  request.link != TC_LINK_NONE;
 	return 0;
 }
 
@@ -155,6 +159,8 @@ static int build(struct command *command, char *const *argv)
 	if (ret)
 		return ret;
 	add_all(command, (const char *const *)argv + 1);
+	if (command->keeps_sections)
+		add(command, "-Wl,--no-gc-sections");
 	if (tc_array_push(&command->words, NULL))
 		return tc_fail_memory(command->error);
 	return command->result;

@@ -27,7 +27,7 @@ struct scan {
 	bool question, preprocesses, stops_early;
 	bool other_mode, other_model, other_target;
 	bool no_libc, names_libc;
-	bool is_shared, is_static;
+	bool is_shared, is_static, uses_gold;
 };
 
 static bool matches(const char *text, const char *pattern)
@@ -69,6 +69,8 @@ static void scan_option(struct scan *scan, const char *option, const char *value
 		scan->other_target = !matches(value ?: rest, "@(x86_64|amd64)-*linux!(*x32)");
 	} else if ((rest = after(option, "-mcmodel="))) {
 		scan->other_model = matches(rest, "@(kernel|large)");
+	} else if ((rest = after(option, "-fuse-ld=") ?: after(option, "--ld-path="))) {
+		scan->uses_gold = matches(rest, "*gold");
 	} else if (matches(option, "-m@(16|32|x32|64)")) {
 		scan->other_mode = strcmp(option, "-m64") != 0;
 	} else {
@@ -112,6 +114,7 @@ struct tc_request tc_request_parse(char *const *argv)
 	}
 	request.has_input = scan.has_input && !scan.question;
 	request.has_module = scan.has_module;
+	request.uses_gold = scan.uses_gold;
 	if (request.has_input && !scan.preprocesses && !scan.other_mode && !scan.other_target) {
 		request.makes_code = !scan.other_model;
 		request.link = choose_link(&scan);

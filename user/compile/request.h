@@ -16,6 +16,7 @@ struct tc_request {
 	bool has_input;	 /* it is more than a question, such as --version */
 	bool makes_code; /* for a target that can be traced */
 	bool has_module; /* our module.o is among the inputs */
+	bool uses_gold;
 	enum tc_link link;
 };
 

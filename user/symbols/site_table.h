@@ -5,6 +5,7 @@
 
 #include <stdint.h>
 
+/* Every section whose name starts with this holds a part of it. */
 #define TC_SITE_SECTION ".tracecore_sites"
 
 /* Each offset counts from its own field, so the table needs no relocation at run time. */

@@ -139,7 +139,7 @@ static int read_tables(struct reader *reader)
 		name = elf_strptr(reader->elf, strings, header.sh_name);
 		if (!name || header.sh_type != SHT_PROGBITS)
 			continue;
-		if (!strcmp(name, TC_SITE_SECTION))
+		if (!strncmp(name, TC_SITE_SECTION, strlen(TC_SITE_SECTION)))
 			ret = read_table(reader, section, header.sh_addr,
 					 sizeof(struct tc_site_entry), add_nop);
 		else if (!strcmp(name, XRAY_SECTION))
