@@ -161,7 +161,8 @@ arguments() {
 }
 
 @test "only a final link gets the runtime" {
-	for line in "a.c" "-x c a.h" "-v a.o" "-nostdlib -shared a.o -lc" "-o -c a.o"; do
+	for line in "a.c" "-x c a.h" "-v a.o" "-nostdlib -shared a.o -lc" "-o -c a.o" \
+		"-shared -Wl,--whole-archive,a.a,--no-whole-archive"; do
 		read -ra words <<<"$line"
 		assert_contains "$(arguments "${words[@]}")" module.o
 	done

@@ -201,7 +201,7 @@ static void classify(struct site *site, const uint8_t *now)
 	const struct shape *shape = site->shape;
 	bool breakpoint = false, differs = false;
 
-	if (memcmp(now + 1, site->on + 1, shape->body - 1))
+	if (memcmp(now + 1, site->on + 1, shape->body - 1) != 0)
 		return;
 	for (unsigned int i = shape->body; i < shape->size; i++) {
 		if (now[i] == INT3 && (shape->starts & 1u << i))

@@ -51,6 +51,7 @@ int tc_compiler_ask(const char *const *argv, char **answer, struct tc_error *err
 	int ends[2], ret;
 	pid_t pid;
 
+	*answer = NULL;
 	if (pipe2(ends, O_CLOEXEC))
 		return tc_fail_errno(error, "cannot make a pipe");
 	ret = spawn(argv, ends[1], &pid);
@@ -83,7 +84,7 @@ int tc_compiler_identify(const char *program, struct tc_error *error)
 	if (is_named(program, "?(x86_64-*linux-*)clang?(++)?(-+([0-9.]))"))
 		return TC_COMPILER_CLANG;
 	ret = tc_compiler_ask(argv, &macros, error);
-	if (ret)
+	if (!macros)
 		return ret;
 	if (!strstr(macros, "#define __GNUC__ "))
 		ret = tc_fail(error, -EINVAL, "%s is neither gcc nor clang; name one of them first",

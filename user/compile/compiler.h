@@ -13,7 +13,7 @@ enum tc_compiler {
 /* Returns an enum tc_compiler, or an error unless @program builds for x86-64 Linux. */
 int tc_compiler_identify(const char *program, struct tc_error *error);
 
-/* Runs @argv, which ends with NULL, and gives what it printed. The caller frees that. */
+/* Runs @argv, which ends with NULL, and gives what it printed, or NULL. The caller frees that. */
 int tc_compiler_ask(const char *const *argv, char **answer, struct tc_error *error);
 
 /* Reads the text in @fd, and closes it. The caller frees @text. */

@@ -51,6 +51,15 @@ static void scan_input(struct scan *scan, const char *path)
 	scan->has_module |= matches(path, "*/tracecore/module.o");
 }
 
+/* Commas separate the @words. */
+static void scan_linker_words(struct scan *scan, const char *words)
+{
+	scan->stops_early |= matches(words, PARTIAL_LINK);
+	scan->is_shared |= matches(words, "?(*,)-?(-)shared?(,*)");
+	if (matches(words, "*.[ao]?(,*)"))
+		scan->has_input = scan->has_link_input = true;
+}
+
 /* @value is the next argument, if @option takes one. */
 static void scan_option(struct scan *scan, const char *option, const char *value)
 {
@@ -63,8 +72,7 @@ static void scan_option(struct scan *scan, const char *option, const char *value
 		scan->has_input = scan->has_link_input = true;
 		scan->names_libc |= !strcmp(value ?: rest, "c");
 	} else if ((rest = after(option, "-Wl,") ?: after(option, "-Xlinker"))) {
-		scan->stops_early |= matches(value ?: rest, PARTIAL_LINK);
-		scan->is_shared |= matches(value ?: rest, "?(*,)-?(-)shared?(,*)");
+		scan_linker_words(scan, value ?: rest);
 	} else if ((rest = after(option, "--target=") ?: after(option, "-target"))) {
 		scan->other_target = !matches(value ?: rest, "@(x86_64|amd64)-*linux!(*x32)");
 	} else if ((rest = after(option, "-mcmodel="))) {
