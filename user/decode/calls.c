@@ -37,34 +37,43 @@ static bool in_syscall(const struct tc_stack *stack)
 	return stack->depth && (stack->frames[1].flags & FRAME_SYSCALL);
 }
 
-static __attribute__((noinline)) struct tc_tally *find_tally(struct tc_stack *stack,
-							     struct tc_callee *callee)
+static void leave_entry(const struct tc_tally *tally)
 {
-	struct tc_tally *tally = tc_map_get(&stack->tallies, callee->function.index);
+	if (tally->entry && tally->entry->tally == tally)
+		tally->entry->tally = NULL;
+}
 
+static __attribute__((noinline)) struct tc_tally *find_tally(struct tc_stack *stack, uint32_t id)
+{
+	const struct tc_function *function = tc_image_function(stack->image, id);
+	struct tc_tally *tally;
+
+	if (!function)
+		return NULL;
+	tally = tc_map_get(&stack->tallies, function->index);
 	if (!tally) {
 		tally = malloc(sizeof(*tally));
-		if (!tally || tc_map_put(&stack->tallies, callee->function.index, tally)) {
+		if (!tally || tc_map_put(&stack->tallies, function->index, tally)) {
 			free(tally);
 			return NULL;
 		}
-		*tally = (struct tc_tally){ .callee = callee, .stack = stack };
+		*tally = (struct tc_tally){ .function = function, .stack = stack };
 	}
-	callee->latest = tally;
+	if (id < stack->image->nr_dense) {
+		leave_entry(tally);
+		tally->entry = &stack->image->dense[id];
+		tally->entry->tally = tally;
+	}
 	return tally;
 }
 
 /* Returns NULL without memory. */
 static inline struct tc_tally *tally_of(struct tc_stack *stack, uint32_t id)
 {
-	struct tc_callee *callee = tc_image_callee(stack->image, id);
-	struct tc_tally *tally;
+	struct tc_tally *tally = id < stack->image->nr_dense ? stack->image->dense[id].tally : NULL;
 
-	if (unlikely(!callee))
-		return NULL;
-	tally = callee->latest;
 	if (unlikely(!tally || tally->stack != stack))
-		tally = find_tally(stack, callee);
+		tally = find_tally(stack, id);
 	/* The floor moves only while no call is open. */
 	if (tally && unlikely(tally->floor_items != stack->floor.items)) {
 		tally->floor_items = stack->floor.items;
@@ -73,12 +82,9 @@ static inline struct tc_tally *tally_of(struct tc_stack *stack, uint32_t id)
 	return tally;
 }
 
-static void free_tally(void *value)
+static void free_tally(void *tally)
 {
-	struct tc_tally *tally = value;
-
-	if (tally->callee->latest == tally)
-		tally->callee->latest = NULL;
+	leave_entry(tally);
 	free(tally);
 }
 
@@ -90,7 +96,7 @@ static int deliver(struct tc_output *out, struct tc_calls *calls, const struct t
 	const uint64_t end_ns = tc_timeline_ns(&out->line, calls->now.time);
 	const uint64_t inside_ns = calls->now.covered_ns - frame->start.covered_ns;
 	struct tc_call call = {
-		.function = &frame->tally->callee->function,
+		.function = frame->tally->function,
 		.thread = calls->thread,
 		.start_ns = start_ns,
 		.dur_ns = end_ns - start_ns,
@@ -298,7 +304,7 @@ int tc_calls_event(struct tc_output *out, struct tc_calls *calls, struct tc_stac
 static inline int deliver_plain(struct tc_output *out, struct tc_calls *calls, struct tc_call *call,
 				const struct tc_frame *frame, __u64 exit, uint64_t time)
 {
-	call->function = &frame->tally->callee->function;
+	call->function = frame->tally->function;
 	call->start_ns = tc_timeline_ns(&out->line, frame->start.time);
 	call->dur_ns = tc_timeline_ns(&out->line, time) - call->start_ns;
 	call->self_ns = call->dur_ns - (calls->now.covered_ns - frame->start.covered_ns);

@@ -12,10 +12,11 @@
 
 /* The sink's counter for one function on one stack. It restarts at 0 when the floor moves. */
 struct tc_tally {
-	struct tc_callee *callee;
+	const struct tc_function *function;
 	const struct tc_stack *stack;
 	uint64_t floor_items;
 	uint64_t value;
+	struct tc_image_entry *entry; /* the only one that may point here, or NULL */
 };
 
 struct tc_frame {

@@ -10,6 +10,11 @@
 #define DENSE_IDS_PER_NAME 64
 #define DENSE_IDS_MIN 256
 
+struct named_function {
+	struct tc_function function;
+	char made_up_name[];
+};
+
 static hashval_t hash_function(const void *entry)
 {
 	const struct tc_function *function = entry;
@@ -25,11 +30,11 @@ static int same_function(const void *left, const void *right)
 }
 
 /* A name that is not the trace's own is @transient, and gets copied. */
-static struct tc_callee *intern(struct tc_functions *functions, const struct tc_function *wanted,
-				bool transient)
+static const struct tc_function *intern(struct tc_functions *functions,
+					const struct tc_function *wanted, bool transient)
 {
 	const size_t name_size = transient ? strlen(wanted->name) + 1 : 0;
-	struct tc_callee *made;
+	struct named_function *made;
 	void **slot;
 
 	if (!functions->by_name)
@@ -45,16 +50,15 @@ static struct tc_callee *intern(struct tc_functions *functions, const struct tc_
 	if (!made)
 		return NULL;
 	made->function = *wanted;
-	made->latest = NULL;
 	made->function.index = (uint32_t)functions->all.count;
 	if (transient)
 		made->function.name = memcpy(made->made_up_name, wanted->name, name_size);
 	functions->all.items[functions->all.count++] = &made->function;
-	*slot = made;
-	return made;
+	*slot = &made->function;
+	return &made->function;
 }
 
-static struct tc_callee *make_up(const struct tc_image *image, uint32_t id)
+static const struct tc_function *make_up(const struct tc_image *image, uint32_t id)
 {
 	static const struct id_range {
 		uint32_t first;
@@ -78,13 +82,13 @@ static struct tc_callee *make_up(const struct tc_image *image, uint32_t id)
 		      &(struct tc_function){ .layer = range->layer, .name = name }, true);
 }
 
-struct tc_callee *tc_image_resolve(struct tc_image *image, uint32_t id)
+const struct tc_function *tc_image_resolve(struct tc_image *image, uint32_t id)
 {
-	struct tc_callee *callee = tc_map_get(&image->sparse, id);
+	const struct tc_function *function = tc_map_get(&image->sparse, id);
 	const struct tc_trace_name *name;
 
-	if (callee)
-		return callee;
+	if (function)
+		return function;
 	name = tc_trace_name(image->functions->trace, image->number, id);
 	if (name) {
 		const struct tc_function wanted = {
@@ -94,16 +98,16 @@ struct tc_callee *tc_image_resolve(struct tc_image *image, uint32_t id)
 			.line = name->line,
 		};
 
-		callee = intern(image->functions, &wanted, false);
+		function = intern(image->functions, &wanted, false);
 	} else {
-		callee = make_up(image, id);
+		function = make_up(image, id);
 	}
 
 	if (id < image->nr_dense)
-		image->dense[id] = callee;
-	else if (callee && tc_map_put(&image->sparse, id, callee))
+		image->dense[id].function = function;
+	else if (function && tc_map_put(&image->sparse, id, (void *)function))
 		return NULL;
-	return callee;
+	return function;
 }
 
 static uint32_t count_dense_ids(const struct tc_trace *trace, uint32_t image, bool kernel_side)
@@ -156,7 +160,7 @@ struct tc_image *tc_functions_image(struct tc_functions *functions,
 	if (!functions->images.count && index_muted(functions))
 		return NULL;
 	nr_dense = count_dense_ids(functions->trace, ring->image, kernel_side);
-	image = calloc(1, sizeof(*image) + nr_dense * sizeof(struct tc_callee *));
+	image = calloc(1, sizeof(*image) + nr_dense * sizeof(image->dense[0]));
 	if (!image || tc_map_put(&functions->images, key, image)) {
 		free(image);
 		return NULL;

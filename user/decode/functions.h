@@ -20,11 +20,9 @@ struct tc_functions {
 
 struct tc_tally;
 
-/* A function, with what is the decoder's own. */
-struct tc_callee {
-	struct tc_function function;
-	struct tc_tally *latest; /* of the stack that last called it, or NULL */
-	char made_up_name[];
+struct tc_image_entry {
+	const struct tc_function *function;
+	struct tc_tally *tally; /* of the stack that last called it, or NULL */
 };
 
 /* One space of ids. */
@@ -34,7 +32,7 @@ struct tc_image {
 	bool kernel_side;
 	uint32_t nr_dense;
 	struct tc_map sparse; /* the ids from nr_dense up */
-	struct tc_callee *dense[];
+	struct tc_image_entry dense[];
 };
 
 /* Those that return a pointer return NULL when memory runs out. */
@@ -45,12 +43,12 @@ void tc_functions_release(struct tc_functions *functions);
 /* Had the capture muted the function by the time @tsc? */
 bool tc_image_was_muted(const struct tc_image *image, uint32_t id, uint64_t tsc);
 
-struct tc_callee *tc_image_resolve(struct tc_image *image, uint32_t id);
+const struct tc_function *tc_image_resolve(struct tc_image *image, uint32_t id);
 
-static inline struct tc_callee *tc_image_callee(struct tc_image *image, uint32_t id)
+static inline const struct tc_function *tc_image_function(struct tc_image *image, uint32_t id)
 {
-	if (__builtin_expect(id < image->nr_dense && image->dense[id], 1))
-		return image->dense[id];
+	if (__builtin_expect(id < image->nr_dense && image->dense[id].function, 1))
+		return image->dense[id].function;
 	return tc_image_resolve(image, id);
 }
 
