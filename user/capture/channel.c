@@ -13,6 +13,8 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "runtime/protocol.h"
+
 #define LOCK_FILE "keeper.lock"
 /* For requests that take the keeper no work. */
 #define PATIENCE_SECONDS 30
@@ -24,7 +26,7 @@ union descriptor_space {
 
 static void directory_path(char *path, size_t size)
 {
-	const char *chosen = secure_getenv("TRACECORE_RUNTIME_DIR");
+	const char *chosen = secure_getenv(TC_DIRECTORY_VARIABLE);
 	const char *users = secure_getenv("XDG_RUNTIME_DIR");
 
 	if (chosen && *chosen)
@@ -62,6 +64,20 @@ int tc_channel_open_directory(bool create, struct tc_error *error)
 			path);
 	}
 	return directory;
+}
+
+int tc_channel_open_private_directory(void)
+{
+	const char *keepers = secure_getenv(TC_KEEPER_VARIABLE) ?: "";
+	char path[PATH_MAX];
+	int directory;
+
+	snprintf(path, sizeof(path), "%.*s", (int)strcspn(keepers, ":"), keepers);
+	if (*path != '/')
+		return -ENOENT;
+	*strrchr(path, '/') = '\0';
+	directory = open(path, O_PATH | O_DIRECTORY | O_CLOEXEC);
+	return directory < 0 ? -ENOENT : directory;
 }
 
 int tc_channel_lock(int directory, int operation, struct tc_error *error)

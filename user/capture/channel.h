@@ -17,6 +17,7 @@
 #include "capture/source.h"
 
 #define TC_CHANNEL_VERSION 1
+#define TC_DIRECTORY_VARIABLE "TRACECORE_RUNTIME_DIR"
 #define TC_CHANNEL_SOCKET "keeper.socket"
 
 enum tc_request_type {
@@ -45,6 +46,9 @@ struct tc_reply {
 
 /* Returns a descriptor of the runtime directory. Without @create, -ENOENT if there is none. */
 int tc_channel_open_directory(bool create, struct tc_error *error);
+
+/* Returns a descriptor of the directory of the `record` that runs this process, or -ENOENT. */
+int tc_channel_open_private_directory(void);
 
 /* Waits for the lock, as flock(2)'s @operation. Closing the result releases it. */
 int tc_channel_lock(int directory, int operation, struct tc_error *error);

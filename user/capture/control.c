@@ -85,6 +85,27 @@ int tc_control_open(struct tc_control *control, enum tc_source_kind allowed, str
 	return result;
 }
 
+bool tc_control_open_private(struct tc_control *control, enum tc_source_kind allowed)
+{
+	const int directory = tc_channel_open_private_directory();
+	struct tc_request request = { .type = TC_REQUEST_STATUS };
+	struct tc_error ignored;
+	struct tc_reply reply;
+
+	if (directory < 0)
+		return false;
+	if (tc_channel_call(directory, &request, -1, &reply, &ignored)) {
+		close(directory);
+		return false;
+	}
+	*control = (struct tc_control){ .status = reply.status,
+					.has_keeper = true,
+					.keeper_pid = reply.keeper_pid,
+					.allowed = allowed,
+					.directory = directory };
+	return true;
+}
+
 void tc_control_close(struct tc_control *control)
 {
 	if (control->module)
@@ -134,6 +155,8 @@ int tc_control_stop(struct tc_control *control, struct tc_error *error)
 		return fail_with_notice(control, "no capture is running", error);
 	if (control->has_keeper) {
 		result = tc_channel_call(control->directory, &request, -1, &reply, error);
+		if (!result)
+			control->status = reply.status;
 		if (result == -ENOTCONN)
 			return tc_source_fail_idle(error);
 		if (result != -EOWNERDEAD || !can_use_module(control))

@@ -22,6 +22,8 @@ struct tc_control {
 /* With TC_SOURCE_NONE, this process never touches the module. Close it also after a failure. */
 int tc_control_open(struct tc_control *control, enum tc_source_kind allowed,
 		    struct tc_error *error);
+/* Reaches the `record` that runs this process. Returns false, with nothing to close, if none does. */
+bool tc_control_open_private(struct tc_control *control, enum tc_source_kind allowed);
 /* May be called again. */
 void tc_control_close(struct tc_control *control);
 

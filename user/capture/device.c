@@ -3,6 +3,7 @@
 
 #include <fcntl.h>
 #include <stdlib.h>
+#include <sys/file.h>
 #include <sys/ioctl.h>
 #include <sys/sysinfo.h>
 #include <unistd.h>
@@ -207,6 +208,7 @@ static int plan_rings_and_filters(struct plan *plan, struct tc_error *error)
 	if (result)
 		return result;
 	start->size = sizeof(*start);
+	start->flags = options->private ? TRACECORE_START_STOP_ON_CLOSE : 0;
 	start->ring_bytes = ring_bytes;
 	start->events = (options->events & TC_EVENTS_SCHED ? TRACECORE_EVENTS_SCHED : 0) |
 			(options->events & TC_EVENTS_SYSCALL ? TRACECORE_EVENTS_SYSCALL : 0) |
@@ -229,7 +231,8 @@ int tc_device_start(int device, const struct tc_capture_options *options, struct
 
 	if (result)
 		return result;
-	if (plan.status.state == TRACECORE_STATE_RECORDING)
+	/* A private capture keeps the lock, so that its history lasts until it has been written. */
+	if (plan.status.state == TRACECORE_STATE_RECORDING || flock(device, LOCK_EX | LOCK_NB))
 		return tc_source_fail_busy(error);
 	result = plan_rings_and_filters(&plan, error);
 	if (!result)
@@ -241,6 +244,8 @@ int tc_device_start(int device, const struct tc_capture_options *options, struct
 					 "off between CPUs; see 'tracectl doctor'");
 	if (plan.start.flags & TRACECORE_START_CGROUP)
 		close(plan.start.cgroup_fd);
+	if (!options->private)
+		flock(device, LOCK_UN);
 	tc_functions_free(&plan.functions);
 	return result;
 }

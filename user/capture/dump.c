@@ -16,13 +16,18 @@
 int tc_dump_write_meta(struct tc_dump *dump, uint64_t end_ns, struct tc_trace_writer *writer,
 		       struct tc_error *error)
 {
+	const struct tc_dump_request *request = &dump->request;
 	struct tc_trace_meta meta;
 	struct utsname machine;
 
 	if (dump->recording)
 		dump->meta.complete_until_ns = end_ns;
-	if (dump->last_ns && dump->last_ns < end_ns)
-		dump->meta.from_ns = end_ns - dump->last_ns;
+	else
+		end_ns = MAX(end_ns, request->other_end_ns);
+	if (request->last_ns && request->last_ns < end_ns)
+		dump->meta.from_ns = end_ns - request->last_ns;
+	if (request->on_range)
+		request->on_range(request->context, &dump->meta);
 	uname(&machine);
 	meta = dump->meta;
 	meta.host = machine.nodename;

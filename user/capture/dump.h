@@ -14,10 +14,18 @@ struct tc_dump_ring {
 	struct tc_snapshot snapshot; /* starts zeroed */
 };
 
+struct tc_dump_request {
+	uint64_t last_ns;      /* if nonzero, only this much of the history's end */
+	uint64_t other_end_ns; /* the end of a stopped history that goes into the same trace */
+	/* If not NULL, called as soon as the rings' ends and the time range are fixed. */
+	void (*on_range)(void *context, const struct tc_trace_meta *meta);
+	void *context;
+};
+
 struct tc_dump {
 	struct tc_trace_meta meta; /* the machine's names and the time range get filled in */
 	bool recording;
-	uint64_t last_ns; /* if nonzero, only this much of the history's end */
+	struct tc_dump_request request;
 	TC_ARRAY(struct tc_dump_ring) rings;
 	size_t nr_copied;
 };

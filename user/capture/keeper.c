@@ -2,9 +2,11 @@
 #include "capture/keeper.h"
 
 #include <fcntl.h>
+#include <signal.h>
 #include <stdio.h>
 #include <sys/file.h>
 #include <sys/inotify.h>
+#include <sys/signalfd.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
@@ -99,7 +101,14 @@ static void answer(struct tc_keeper *keeper, int client, const struct tc_request
 	struct tc_error error;
 	int result;
 
+	if (keeper->private && request->type != TC_REQUEST_STATUS &&
+	    request->type != TC_REQUEST_MARK) {
+		reply.result = tc_fail(&reply.error, -EPERM, "this capture ends with its command");
+		send_reply(client, &reply);
+		return;
+	}
 	if (request->type == TC_REQUEST_DUMP) {
+		tc_programs_drain(tc_capture_programs(source));
 		reply.result = dump_in_background(keeper, client, request, fd, &reply.error);
 		if (reply.result)
 			send_reply(client, &reply);
@@ -179,17 +188,27 @@ static void check_socket(struct tc_watch *watch)
 		keeper->loop.done = true;
 }
 
+static int listen_at(struct tc_keeper *keeper, const char *name, struct tc_error *error)
+{
+	const struct sockaddr_un address = tc_channel_address(keeper->directory, name);
+	const int listener = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
+
+	unlinkat(keeper->directory, name, 0);
+	if (listener < 0 || !tc_loop_add(&keeper->loop, listener, accept_client, keeper) ||
+	    bind(listener, (const void *)&address, sizeof(address)) ||
+	    fchmodat(keeper->directory, name, 0600, 0) || listen(listener, SOMAXCONN))
+		return tc_fail_errno(error, "cannot listen in the runtime directory");
+	return 0;
+}
+
 static int listen_aside(struct tc_keeper *keeper, struct tc_error *error)
 {
 	const struct sockaddr_un address = tc_channel_address(keeper->directory, NEW_SOCKET);
-	const int listener = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
+	const int result = listen_at(keeper, NEW_SOCKET, error);
 	int notices;
 
-	unlinkat(keeper->directory, NEW_SOCKET, 0);
-	if (listener < 0 || !tc_loop_add(&keeper->loop, listener, accept_client, keeper) ||
-	    bind(listener, (const void *)&address, sizeof(address)) || listen(listener, SOMAXCONN))
-		return tc_fail_errno(error, "cannot listen in the runtime directory");
-
+	if (result)
+		return result;
 	/* A user's inotify instances can run out, which is no reason to refuse a capture. */
 	notices = inotify_init1(IN_CLOEXEC | IN_NONBLOCK);
 	if (notices >= 0 && tc_loop_add(&keeper->loop, notices, check_socket, keeper))
@@ -211,6 +230,46 @@ static int ask_predecessor(const struct tc_keeper *keeper, enum tc_request_type 
 	return result;
 }
 
+/* Root serves every user's programs, so they may pass through its directory to their socket. */
+static void open_to_programs(int directory)
+{
+	struct stat status;
+
+	if (!geteuid() && !fstat(directory, &status))
+		fchmod(directory, (status.st_mode & ALLPERMS) | S_IXGRP | S_IXOTH);
+}
+
+static int start_capture(struct tc_keeper *keeper, const struct tc_capture_options *options,
+			 struct tc_error *error)
+{
+	const struct sockaddr_un directory = tc_channel_address(keeper->directory, ".");
+	struct tc_programs_address address;
+	const int result = tc_programs_address_init(&address, directory.sun_path, error);
+
+	open_to_programs(keeper->directory);
+	return result ?: tc_capture_start(&keeper->source, options, &keeper->loop, &address, error);
+}
+
+static void end_loop(struct tc_watch *watch)
+{
+	struct tc_loop *loop = watch->context;
+
+	loop->done = true;
+}
+
+/* So that a keeper that is told to end still releases its programs. */
+static void catch_termination(struct tc_keeper *keeper)
+{
+	sigset_t signals;
+	int fd;
+
+	sigemptyset(&signals);
+	sigaddset(&signals, SIGTERM);
+	fd = signalfd(-1, &signals, SFD_CLOEXEC);
+	if (fd >= 0 && tc_loop_add(&keeper->loop, fd, end_loop, &keeper->loop))
+		sigprocmask(SIG_BLOCK, &signals, NULL);
+}
+
 /* The predecessor goes last, so that its history outlives a start that fails. */
 static int take_over(struct tc_keeper *keeper, const struct tc_capture_options *options,
 		     struct tc_error *error)
@@ -222,7 +281,7 @@ static int take_over(struct tc_keeper *keeper, const struct tc_capture_options *
 	if (!result)
 		result = listen_aside(keeper, error);
 	if (!result)
-		result = tc_source_start(&keeper->source, options, error);
+		result = start_capture(keeper, options, error);
 	if (!result)
 		result = ask_predecessor(keeper, TC_REQUEST_QUIT, error);
 	if (!result && renameat(directory, NEW_SOCKET, directory, TC_CHANNEL_SOCKET))
@@ -235,13 +294,17 @@ static int take_over(struct tc_keeper *keeper, const struct tc_capture_options *
 	return result;
 }
 
+int tc_keeper_init(struct tc_keeper *keeper, struct tc_error *error)
+{
+	*keeper = (struct tc_keeper){ .directory = -1 };
+	return tc_loop_init(&keeper->loop, error);
+}
+
 int tc_keeper_start(struct tc_keeper *keeper, const struct tc_capture_options *options,
 		    struct tc_error *error)
 {
-	int result, lock;
+	int result = tc_keeper_init(keeper, error), lock;
 
-	*keeper = (struct tc_keeper){ .directory = -1 };
-	result = tc_loop_init(&keeper->loop, error);
 	if (result)
 		return result;
 	keeper->directory = tc_channel_open_directory(true, error);
@@ -250,9 +313,23 @@ int tc_keeper_start(struct tc_keeper *keeper, const struct tc_capture_options *o
 	lock = tc_channel_lock(keeper->directory, LOCK_EX, error);
 	if (lock < 0)
 		return lock;
+	catch_termination(keeper);
 	result = take_over(keeper, options, error);
 	close(lock);
 	return result;
+}
+
+int tc_keeper_start_private(struct tc_keeper *keeper, const struct tc_capture_options *options,
+			    const char *directory, const struct tc_programs_address *address,
+			    struct tc_error *error)
+{
+	keeper->private = true;
+	keeper->directory = open(directory, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+	if (keeper->directory < 0)
+		return tc_fail_errno(error, "cannot open %s", directory);
+	open_to_programs(keeper->directory);
+	return listen_at(keeper, TC_CHANNEL_SOCKET, error) ?:
+		       tc_capture_start(&keeper->source, options, &keeper->loop, address, error);
 }
 
 void tc_keeper_free(struct tc_keeper *keeper)

@@ -43,6 +43,7 @@ void tc_capture_options_init(struct tc_capture_options *options)
 void tc_capture_options_free(struct tc_capture_options *options)
 {
 	free((void *)options->kernel_globs.items);
+	free((void *)options->user_globs.items);
 	free((void *)options->skip_globs.items);
 	free(options->pids.items);
 }
@@ -153,7 +154,8 @@ int tc_capture_ring_bytes(const struct tc_capture_options *options, unsigned int
 	uint64_t size = options->buffer_bytes;
 
 	if (!size) {
-		size = MIN(options->budget_bytes, memory / 8) / max_rings & ~(PAGE_BYTES - 1);
+		/* Half of the budget is left for other rings, such as those of programs. */
+		size = MIN(options->budget_bytes / 2, memory / 8) / max_rings & ~(PAGE_BYTES - 1);
 		size = MAX(MIN(size, DEFAULT_BUFFER_BYTES), TRACECORE_RING_BYTES_MIN);
 	}
 	if (size < TRACECORE_RING_BYTES_MIN)

@@ -21,6 +21,7 @@ struct tc_capture_options {
 	uint32_t events;    /* TC_EVENTS_* */
 	bool events_chosen; /* by the user, so that none may be left out */
 	tc_string_list kernel_globs;
+	tc_string_list user_globs;
 	tc_string_list skip_globs;
 	tc_id_list pids;
 	const char *cgroup; /* or NULL */
@@ -28,6 +29,7 @@ struct tc_capture_options {
 	uint64_t buffer_bytes; /* 0 leaves the choice to tc_capture_ring_bytes() */
 	uint64_t budget_bytes;
 	const char *command; /* for the trace's description, or NULL */
+	bool private;	     /* it is one command's, and ends with this process */
 
 	/* Hears what a capture goes without. May be NULL. */
 	void (*warn)(void *context, const char *message);

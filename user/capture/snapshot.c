@@ -5,6 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/param.h>
+#include <unistd.h>
 
 /* Copies of an open block that rewinding may spoil before the reader settles for a prefix. */
 #define REWIND_TRIES 8
@@ -44,6 +45,14 @@ static bool is_sound_ring(const struct tracecore_ring *ring, size_t size)
 	       ring->nr_blocks <= (size - ring->first_block) / ring->block_size;
 }
 
+/* Reading a hole of a memfd would fill it. */
+static bool is_hole(const struct tc_snapshot *snapshot, const void *place)
+{
+	const off_t offset = (const char *)place - (const char *)snapshot->ring;
+
+	return snapshot->fd >= 0 && lseek(snapshot->fd, offset, SEEK_DATA) != offset;
+}
+
 static enum copy copy_block(const struct tc_snapshot *snapshot, uint64_t seq,
 			    struct tracecore_block *copy)
 {
@@ -54,11 +63,12 @@ static enum copy copy_block(const struct tc_snapshot *snapshot, uint64_t seq,
 	uint64_t state, later_state;
 	size_t words;
 
-	if (acquire(&block->seq) != seq)
+	if (is_hole(snapshot, block) || acquire(&block->seq) != seq)
 		return COPY_FAILED;
 	state = acquire(&block->state);
 	words = tracecore_state_words(state);
-	if (words < TRACECORE_HEADER_WORDS || words > header->block_size / 8)
+	if (words < TRACECORE_HEADER_WORDS || words > header->block_size / 8 ||
+	    is_hole(snapshot, (const __u64 *)block + words - 1))
 		return COPY_FAILED;
 	copy_once(copy, block, words * 8);
 	later_state = acquire(&block->state);
@@ -129,12 +139,17 @@ static bool copy_open_block(struct tc_snapshot *snapshot, struct tracecore_block
 
 int tc_snapshot_begin(struct tc_snapshot *snapshot, const void *ring, size_t size)
 {
+	return tc_snapshot_begin_sparse(snapshot, ring, size, -1);
+}
+
+int tc_snapshot_begin_sparse(struct tc_snapshot *snapshot, const void *ring, size_t size, int fd)
+{
 	struct tracecore_ring *header = &snapshot->header;
 	bool copied = false;
 	char *blocks;
 
-	*snapshot = (struct tc_snapshot){ .ring = ring };
-	if (size >= sizeof(*header))
+	*snapshot = (struct tc_snapshot){ .ring = ring, .fd = fd };
+	if (size >= sizeof(*header) && !is_hole(snapshot, ring))
 		copy_once(header, ring, sizeof(*header));
 	header->head = 0;
 	if (!is_sound_ring(header, size))
@@ -205,6 +220,29 @@ const struct tracecore_block *tc_snapshot_block(const struct tc_snapshot *snapsh
 	if (index == snapshot->nr_sealed)
 		return snapshot->open;
 	return sealed_block(snapshot, snapshot->nr_sealed - 1 - index);
+}
+
+struct tc_block_end tc_block_end(const struct tracecore_block *block)
+{
+	const __u64 *words = (const __u64 *)block;
+	const size_t count = tracecore_state_words(block->state);
+	struct tc_block_end end = { .tsc = block->tsc };
+
+	for (size_t at = TRACECORE_HEADER_WORDS; at < count; at += record_words(words[at])) {
+		const enum tracecore_kind kind = tracecore_record_kind(words[at]);
+		const enum tracecore_type type = tracecore_extended_type(words[at]);
+
+		if (kind == TRACECORE_PAD)
+			continue;
+		if (kind != TRACECORE_EXTENDED || type >= TRACECORE_FIRST_EVENT)
+			end.written++;
+		else if (type == TRACECORE_TIME && at + 1 < count)
+			end.tsc = words[at + 1];
+		else if (type == TRACECORE_LOST && at + 1 < count)
+			end.dropped += words[at + 1];
+		end.tsc = end.tsc >> 32 << 32 | (uint32_t)words[at];
+	}
+	return end;
 }
 
 uint64_t tc_snapshot_end_ns(const struct tc_snapshot *snapshot, const struct tc_clock *clock)

@@ -14,6 +14,7 @@
 
 struct tc_snapshot {
 	const struct tracecore_ring *ring;
+	int fd;			      /* of a ring with holes, or -1 */
 	struct tracecore_ring header; /* checked; head is where the snapshot ends */
 	struct tracecore_block *open; /* NULL if there is no sound open block */
 	char *sealed;		      /* newest first */
@@ -25,6 +26,8 @@ struct tc_snapshot {
  * Returns 0, -ENOMEM, or -EBADMSG if the ring's header is not sound.
  */
 int tc_snapshot_begin(struct tc_snapshot *snapshot, const void *ring, size_t size);
+/* The same for a mapping of the sparse file @fd, whose holes it then leaves untouched. */
+int tc_snapshot_begin_sparse(struct tc_snapshot *snapshot, const void *ring, size_t size, int fd);
 
 /*
  * Copies the older blocks, newest first, so that a writer that wraps meanwhile takes only the
@@ -35,6 +38,14 @@ int tc_snapshot_complete(struct tc_snapshot *snapshot, uint64_t from_ns);
 size_t tc_snapshot_nr_blocks(const struct tc_snapshot *snapshot);
 /* Oldest first. */
 const struct tracecore_block *tc_snapshot_block(const struct tc_snapshot *snapshot, size_t index);
+
+/* Where a copied block leaves off. */
+struct tc_block_end {
+	uint64_t tsc;		   /* of its last record */
+	uint64_t written, dropped; /* events in it */
+};
+
+struct tc_block_end tc_block_end(const struct tracecore_block *block);
 
 /* When the last record was written, or 0 if unknown. */
 uint64_t tc_snapshot_end_ns(const struct tc_snapshot *snapshot, const struct tc_clock *clock);

@@ -1,27 +1,66 @@
 // SPDX-License-Identifier: MIT
 #include "capture/source.h"
 
+#include <unistd.h>
+
+#include "capture/dump.h"
+
+/* A `start` that can only be meant for the kernel fails instead. */
+static bool can_do_without_kernel(const struct tc_capture_options *options, int failure)
+{
+	if (options->source != TC_SOURCE_ANY)
+		return false;
+	if (options->private)
+		return failure == -ENODEV || failure == -EACCES || failure == -EBUSY ||
+		       failure == -EPROTO;
+	return (failure == -ENODEV || failure == -EACCES) && !options->kernel_globs.count &&
+	       !(options->events_chosen && options->events) &&
+	       (geteuid() || options->user_globs.count);
+}
+
+static int start_without_kernel(struct tc_source **source, struct tc_capture_options options,
+				int failure, struct tc_error *error)
+{
+	const char *reason = error->message;
+
+	if (failure == -EBUSY)
+		reason = "another capture is using the module";
+	else if (geteuid())
+		reason = "they need root";
+	else if (failure == -ENODEV)
+		reason = "the module is not loaded";
+	tc_capture_warn(&options, "not recording kernel events%s: %s; see 'tracectl doctor'",
+			options.kernel_globs.count ? " or --kernel-fn" : "", reason);
+	options.kernel_globs.count = 0;
+	options.events_chosen = false;
+	return tc_none_start(source, &options, error);
+}
+
 int tc_source_start(struct tc_source **source, const struct tc_capture_options *options,
 		    struct tc_error *error)
 {
-	const int result = tc_capture_check_pids(options, error);
+	int result = tc_capture_check_pids(options, error);
 
 	if (result)
 		return result;
 	if (options->source == TC_SOURCE_NONE)
 		return tc_none_start(source, options, error);
-	return tc_module_start(source, options, error);
+	result = tc_module_start(source, options, error);
+	if (can_do_without_kernel(options, result))
+		return start_without_kernel(source, *options, result, error);
+	return result;
 }
 
 int tc_source_dump(struct tc_source *source, int fd, const char *name, uint64_t last_ns,
 		   struct tc_error *error)
 {
+	const struct tc_dump_request request = { .last_ns = last_ns };
 	struct tc_trace_writer *writer;
 	int result = tc_trace_writer_open(&writer, fd, name, error);
 
 	if (result)
 		return result;
-	result = source->ops->dump(source, writer, last_ns, error);
+	result = source->ops->dump(source, writer, &request, error);
 	if (!result)
 		result = tc_trace_writer_finish(writer, error);
 	tc_trace_writer_free(writer);

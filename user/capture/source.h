@@ -13,6 +13,8 @@ enum tc_capture_state {
 	TC_CAPTURE_STOPPED,
 };
 
+#define TC_WARNINGS_SIZE 2048
+
 struct tc_capture_status {
 	enum tc_capture_state state;
 	enum tc_source_kind source;
@@ -23,6 +25,12 @@ struct tc_capture_status {
 	uint64_t threshold_ns;
 	uint64_t ring_bytes;
 	uint64_t started_ns; /* CLOCK_MONOTONIC */
+	struct tc_clock clock;
+
+	/* These are known only to a keeper. */
+	uint32_t nr_programs; /* that it has joined */
+	uint64_t lost_threads;
+	char warnings[TC_WARNINGS_SIZE]; /* lines on what a stopped capture went without */
 };
 
 /* A source that can see its caller ignores who the mark says it is from. */
@@ -32,6 +40,8 @@ struct tc_source_mark {
 	uint32_t length;
 	char text[TRACECORE_DATA_MAX];
 };
+
+struct tc_dump_request;
 
 /* The first member of each source's own state. */
 struct tc_source {
@@ -45,14 +55,17 @@ struct tc_source_ops {
 	int (*stop)(struct tc_source *source, struct tc_error *error);
 	int (*mark)(struct tc_source *source, const struct tc_source_mark *mark,
 		    struct tc_error *error);
-	/* May run in a child process, so it changes nothing. */
-	int (*dump)(struct tc_source *source, struct tc_trace_writer *writer, uint64_t last_ns,
-		    struct tc_error *error);
+	/* May run in a child process, so nothing that it changes need last. */
+	int (*dump)(struct tc_source *source, struct tc_trace_writer *writer,
+		    const struct tc_dump_request *request, struct tc_error *error);
 	/* Lets go of the capture without stopping it. */
 	void (*release)(struct tc_source *source);
 };
 
-/* Starts the source that the options name. A failure leaves any earlier history as it was. */
+/*
+ * Starts the kernel source that the options name, or else the best that can be had. A failure
+ * leaves any earlier history as it was.
+ */
 int tc_source_start(struct tc_source **source, const struct tc_capture_options *options,
 		    struct tc_error *error);
 

@@ -77,6 +77,7 @@ static void describe(const struct tc_note *note, bool recording, struct tc_captu
 	status->threshold_ns = note->threshold_ns;
 	status->ring_bytes = note->ring_bytes;
 	status->started_ns = note->clock.mono_ns;
+	status->clock = note->clock;
 }
 
 static int module_status(struct tc_source *source, struct tc_capture_status *status,
@@ -153,7 +154,7 @@ static int map_rings(int device, const struct tracecore_status *status, struct t
 
 static int write_capture(int device, const struct tracecore_status *status,
 			 const struct tc_note *note, struct tc_trace_writer *writer,
-			 uint64_t last_ns, struct tc_error *error)
+			 const struct tc_dump_request *request, struct tc_error *error)
 {
 	struct tc_dump dump = {
 		.meta.source = tc_source_name(TC_SOURCE_MODULE),
@@ -163,7 +164,7 @@ static int write_capture(int device, const struct tracecore_status *status,
 		.meta.events = note->events,
 		.meta.tsc_unstable = status->flags & TRACECORE_STATUS_TSC_UNSTABLE,
 		.recording = status->state == TRACECORE_STATE_RECORDING,
-		.last_ns = last_ns,
+		.request = *request,
 	};
 	int result = map_rings(device, status, &dump, error);
 
@@ -180,8 +181,8 @@ static int write_capture(int device, const struct tracecore_status *status,
 	return result;
 }
 
-static int module_dump(struct tc_source *source, struct tc_trace_writer *writer, uint64_t last_ns,
-		       struct tc_error *error)
+static int module_dump(struct tc_source *source, struct tc_trace_writer *writer,
+		       const struct tc_dump_request *request, struct tc_error *error)
 {
 	const int device = device_of(source);
 	struct tracecore_status status;
@@ -192,7 +193,7 @@ static int module_dump(struct tc_source *source, struct tc_trace_writer *writer,
 		return result;
 	result = read_note(device, &status, &note, error);
 	if (!result)
-		result = write_capture(device, &status, note, writer, last_ns, error);
+		result = write_capture(device, &status, note, writer, request, error);
 	free(note);
 	return result;
 }

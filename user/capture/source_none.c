@@ -120,8 +120,8 @@ static int none_mark(struct tc_source *source, const struct tc_source_mark *mark
 	return 0;
 }
 
-static int none_dump(struct tc_source *source, struct tc_trace_writer *writer, uint64_t last_ns,
-		     struct tc_error *error)
+static int none_dump(struct tc_source *source, struct tc_trace_writer *writer,
+		     const struct tc_dump_request *request, struct tc_error *error)
 {
 	const struct none_source *none = to_none(source);
 	struct tc_dump dump = {
@@ -130,7 +130,7 @@ static int none_dump(struct tc_source *source, struct tc_trace_writer *writer, u
 		.meta.clock = none->clock,
 		.meta.threshold_ns = none->status.threshold_ns,
 		.recording = none->status.state == TC_CAPTURE_RECORDING,
-		.last_ns = last_ns,
+		.request = *request,
 	};
 	const uint64_t end_ns = dump.recording ? tc_clock_mono_ns() : none->last_mark_ns;
 	int result = tc_dump_write_meta(&dump, end_ns, writer, error);
@@ -214,6 +214,7 @@ int tc_none_start(struct tc_source **source, const struct tc_capture_options *op
 		.threshold_ns = options->threshold_ns,
 		.ring_bytes = ring_bytes,
 		.started_ns = none->clock.mono_ns,
+		.clock = none->clock,
 	};
 	*source = &none->source;
 	return 0;

@@ -50,6 +50,9 @@ const struct tc_option tc_capture_option_table[] = {
 	{ "kernel-fn", 0, "GLOB",
 	  "also trace the kernel functions that match GLOB or MODULE:GLOB; may be repeated",
 	  tc_option_strings, FIELD(kernel_globs) },
+	{ "user-fn", 0, "GLOB",
+	  "of programs' functions, trace only those that match; may be repeated (default: all)",
+	  tc_option_strings, FIELD(user_globs) },
 	{ "skip", 0, "GLOB", "leave out the functions that match; may be repeated",
 	  tc_option_strings, FIELD(skip_globs) },
 	{ "pid", 0, "LIST", "only calls of these processes, their threads and later children",
@@ -99,6 +102,22 @@ void tc_cli_keeper_notice(const struct tc_control *control)
 {
 	if (*control->notice.message)
 		tc_cli_warn("%s", control->notice.message);
+}
+
+void tc_cli_pass_warning(void *context, const char *message)
+{
+	(void)context;
+	tc_cli_warn("%s", message);
+}
+
+void tc_cli_warn_lines(const char *lines)
+{
+	while (*lines) {
+		const int length = (int)strcspn(lines, "\n");
+
+		tc_cli_warn("%.*s", length, lines);
+		lines += length + !!lines[length];
+	}
 }
 
 char *tc_cli_join(const char *first, char *const *words)

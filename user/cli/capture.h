@@ -30,6 +30,10 @@ int tc_cli_control(const struct tc_source_option *option,
 /* Passes on what happened to the keeper, if anything did. */
 void tc_cli_keeper_notice(const struct tc_control *control);
 
+/* For a capture's options. */
+void tc_cli_pass_warning(void *context, const char *message);
+void tc_cli_warn_lines(const char *lines);
+
 /* @first, unless it is NULL, and @words, with spaces between. NULL if there is no memory. */
 char *tc_cli_join(const char *first, char *const *words);
 

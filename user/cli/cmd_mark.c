@@ -14,6 +14,22 @@ static int mark(struct tc_control *control, const void *text)
 	return TC_EXIT_DONE;
 }
 
+/* Under `record`, the mark is for that capture and not for the machine's. */
+static int mark_nearest(const struct tc_source_option *source, const char *text)
+{
+	struct tc_control control;
+	enum tc_source_kind kind;
+	int status = tc_cli_source(source, &kind);
+
+	if (status)
+		return status;
+	if (!tc_control_open_private(&control, kind))
+		return tc_cli_control(source, mark, text);
+	status = mark(&control, text);
+	tc_control_close(&control);
+	return status;
+}
+
 static int run(int argc, char **argv)
 {
 	struct tc_source_option source = { 0 };
@@ -23,7 +39,7 @@ static int run(int argc, char **argv)
 	if (!text)
 		return tc_cli_error("out of memory");
 	if (*text)
-		status = tc_cli_control(&source, mark, text);
+		status = mark_nearest(&source, text);
 	else
 		status = tc_cli_usage("the mark is empty; give it some text");
 	free(text);

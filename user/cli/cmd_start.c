@@ -10,12 +10,6 @@ struct options {
 	struct tc_source_option source;
 };
 
-static void warn(void *context, const char *message)
-{
-	(void)context;
-	tc_cli_warn("%s", message);
-}
-
 static int run(int argc, char **argv)
 {
 	char *command = tc_cli_join("tracectl", argv);
@@ -25,7 +19,7 @@ static int run(int argc, char **argv)
 
 	tc_capture_options_init(&options.capture);
 	options.capture.command = command;
-	options.capture.warn = warn;
+	options.capture.warn = tc_cli_pass_warning;
 	tc_cli_parse(argc, argv, &options);
 	status = tc_cli_source(&options.source, &options.capture.source);
 	if (!status && tc_keeper_spawn(&options.capture, &error) < 0)
@@ -39,9 +33,11 @@ const struct tc_command tc_command_start = {
 	.name = "start",
 	.summary = "Begin recording, in the background",
 	.description = "Begin the machine's capture, in place of the last one's history. "
-		       "Returns once it is recording.",
+		       "It takes in the programs built with 'tracectl cc' that are running or start "
+"later. Returns once it is recording.",
 	.example = "tracectl start --kernel-fn 'vfs_*' --threshold 20us",
-	.stray_hint = "start runs no program, and each glob needs quotes and its own --kernel-fn",
+	.stray_hint = "start runs no program ('tracectl record' does), and each glob needs quotes "
+"and its own --kernel-fn",
 	.groups = {
 		{ "Capture", tc_capture_option_table, offsetof(struct options, capture) },
 		{ NULL, tc_source_option_table, offsetof(struct options, source) },

@@ -28,6 +28,8 @@ static void add_settings(struct tc_json *json, const struct tc_capture_status *s
 			tc_json_text(json, events, NULL, tc_capture_event_name(bit));
 	}
 	tc_json_number(json, root, "kernel_functions", status->nr_functions);
+	tc_json_number(json, root, "programs", status->nr_programs);
+	tc_json_number(json, root, "lost_threads", status->lost_threads);
 	tc_json_number(json, root, "threshold_ns", status->threshold_ns);
 	tc_json_number(json, root, "buffer_bytes", status->ring_bytes);
 	tc_json_number(json, root, "started_ns", status->started_ns);
@@ -66,6 +68,8 @@ static void print_settings(const struct tc_capture_status *status)
 	puts(" marks");
 	if (status->nr_functions)
 		printf("functions  %s\n", tc_count_text(status->nr_functions).text);
+	if (status->nr_programs)
+		printf("programs   %s\n", tc_count_text(status->nr_programs).text);
 	printf("threshold  %s\n", tc_duration_text(status->threshold_ns).text);
 	printf("buffer     %s a ring\n", tc_size_text(status->ring_bytes).text);
 	printf("started    %s ago\n",

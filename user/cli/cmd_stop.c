@@ -9,6 +9,7 @@ static int stop(struct tc_control *control, const void *context)
 	(void)context;
 	if (tc_control_stop(control, &error))
 		return tc_cli_fail(&error);
+	tc_cli_warn_lines(control->status.warnings);
 	if (*control->notice.message)
 		tc_cli_warn("the keeper was gone, but the module recorded until now; "
 			    "'tracectl dump' shows the history");

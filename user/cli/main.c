@@ -18,7 +18,8 @@ static const struct {
 	const char *heading;
 } commands[] = {
 	/* clang-format off */
-	{ &tc_command_start, "Capture" },
+	{ &tc_command_record, "Capture" },
+	{ &tc_command_start, NULL },
 	{ &tc_command_stop, NULL },
 	{ &tc_command_status, NULL },
 	{ &tc_command_dump, NULL },

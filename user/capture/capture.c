@@ -1,0 +1,232 @@
+// SPDX-License-Identifier: MIT
+#include "capture/capture.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "capture/dump.h"
+
+struct capture {
+	struct tc_source source;
+	pid_t keeper;
+	bool private;
+	char *command;
+	/* NULL once it has stopped and needs no keeper, so that the module can be unloaded. */
+	struct tc_source *kernel;
+	struct tc_capture_status status; /* the kernel source's, when last asked */
+	struct tc_programs *programs;
+	char warnings[TC_WARNINGS_SIZE];
+};
+
+/* Lets the programs' rings end where the kernel's do. */
+struct meeting {
+	struct tc_programs *programs;
+	uint64_t from_ns;
+};
+
+static struct capture *to_capture(struct tc_source *source)
+{
+	return (struct capture *)source;
+}
+
+struct tc_programs *tc_capture_programs(struct tc_source *source)
+{
+	return to_capture(source)->programs;
+}
+
+static int ask_kernel(struct capture *capture, struct tc_error *error)
+{
+	struct tc_source *kernel = capture->kernel;
+
+	return kernel ? kernel->ops->status(kernel, &capture->status, error) : 0;
+}
+
+static void keep_warning(void *context, const char *message)
+{
+	struct capture *capture = context;
+	const size_t used = strlen(capture->warnings);
+
+	snprintf(capture->warnings + used, sizeof(capture->warnings) - used, "%s\n", message);
+}
+
+static void stop_programs(struct capture *capture)
+{
+	tc_programs_stop(capture->programs);
+	tc_programs_review(capture->programs, keep_warning, capture);
+}
+
+/* Follows the kernel source into its stop, which another program may have caused. */
+static int follow_kernel(struct capture *capture, struct tc_error *error)
+{
+	const bool was_recording = capture->status.state == TC_CAPTURE_RECORDING;
+	const int result = ask_kernel(capture, error);
+
+	if (result || capture->private || !was_recording ||
+	    capture->status.state == TC_CAPTURE_RECORDING)
+		return result;
+	stop_programs(capture);
+	if (!capture->status.needs_keeper) {
+		capture->kernel->ops->release(capture->kernel);
+		capture->kernel = NULL;
+	}
+	return 0;
+}
+
+static int capture_status(struct tc_source *source, struct tc_capture_status *status,
+			  struct tc_error *error)
+{
+	struct capture *capture = to_capture(source);
+	const int result = follow_kernel(capture, error);
+
+	*status = capture->status;
+	tc_programs_status(capture->programs, status);
+	memcpy(status->warnings, capture->warnings, sizeof(status->warnings));
+	return result;
+}
+
+static int capture_stop(struct tc_source *source, struct tc_error *error)
+{
+	struct capture *capture = to_capture(source);
+	int result;
+
+	if (!capture->kernel)
+		return tc_source_fail_idle(error);
+	/* First, so that the kernel's work is there under the last of the programs' calls. */
+	tc_programs_stop(capture->programs);
+	result = capture->kernel->ops->stop(capture->kernel, error);
+	if (capture->private)
+		stop_programs(capture);
+	return result ?: follow_kernel(capture, error);
+}
+
+static int capture_mark(struct tc_source *source, const struct tc_source_mark *mark,
+			struct tc_error *error)
+{
+	struct tc_source *kernel = to_capture(source)->kernel;
+
+	return kernel ? kernel->ops->mark(kernel, mark, error) : tc_source_fail_idle(error);
+}
+
+static void meet(void *context, const struct tc_trace_meta *meta)
+{
+	struct meeting *meeting = context;
+
+	meeting->from_ns = meta->from_ns;
+	tc_programs_freeze(meeting->programs);
+}
+
+/* Returns NULL if the module has been unloaded, or holds a later capture. */
+static struct tc_source *find_module_history(const struct capture *capture)
+{
+	struct tc_capture_status status;
+	struct tc_source *module;
+	struct tc_error ignored;
+
+	if (capture->status.source != TC_SOURCE_MODULE || tc_module_attach(&module, &ignored))
+		return NULL;
+	if (!module->ops->status(module, &status, &ignored) &&
+	    status.started_ns == capture->status.started_ns)
+		return module;
+	module->ops->release(module);
+	return NULL;
+}
+
+static int dump_kernel(const struct capture *capture, struct tc_trace_writer *writer,
+		       const struct tc_dump_request *request, struct tc_error *error)
+{
+	struct tc_source *kernel = capture->kernel ?: find_module_history(capture);
+	struct tc_dump without = {
+		.meta.source = tc_source_name(TC_SOURCE_NONE),
+		.meta.command = capture->command,
+		.meta.clock = capture->status.clock,
+		.meta.threshold_ns = capture->status.threshold_ns,
+		.request = *request,
+	};
+	int result;
+
+	if (!kernel)
+		return tc_dump_write_meta(&without, 0, writer, error);
+	result = kernel->ops->dump(kernel, writer, request, error);
+	if (!capture->kernel)
+		kernel->ops->release(kernel);
+	return result;
+}
+
+static int capture_dump(struct tc_source *source, struct tc_trace_writer *writer,
+			const struct tc_dump_request *request, struct tc_error *error)
+{
+	const struct capture *capture = to_capture(source);
+	struct meeting meeting = { .programs = capture->programs };
+	const struct tc_dump_request joint = {
+		.last_ns = request->last_ns,
+		.other_end_ns = tc_programs_end_ns(capture->programs),
+		.on_range = meet,
+		.context = &meeting,
+	};
+
+	return dump_kernel(capture, writer, &joint, error) ?:
+		       tc_programs_write(capture->programs, writer, meeting.from_ns, error);
+}
+
+static void capture_release(struct tc_source *source)
+{
+	struct capture *capture = to_capture(source);
+
+	/* A child that has written a dump must leave the programs to its parent. */
+	if (capture->programs && capture->keeper == getpid())
+		tc_programs_free(capture->programs);
+	if (capture->kernel)
+		capture->kernel->ops->release(capture->kernel);
+	free(capture->command);
+	free(capture);
+}
+
+static const struct tc_source_ops capture_ops = {
+	.status = capture_status,
+	.stop = capture_stop,
+	.mark = capture_mark,
+	.dump = capture_dump,
+	.release = capture_release,
+};
+
+static int start_programs(struct capture *capture, const struct tc_capture_options *options,
+			  const struct tc_programs_address *address, struct tc_error *error)
+{
+	const int result = ask_kernel(capture, error) ?:
+				   tc_programs_start(capture->programs, address, &capture->status,
+						     error);
+	struct tc_error ignored;
+
+	if (result)
+		capture->kernel->ops->stop(capture->kernel, &ignored);
+	else if (!capture->private)
+		tc_programs_review(capture->programs, options->warn, options->warn_context);
+	return result;
+}
+
+int tc_capture_start(struct tc_source **result, const struct tc_capture_options *options,
+		     struct tc_loop *loop, const struct tc_programs_address *address,
+		     struct tc_error *error)
+{
+	struct capture *capture = malloc(sizeof(*capture));
+	int failure;
+
+	if (!capture)
+		return tc_fail_memory(error);
+	*capture = (struct capture){ .source.ops = &capture_ops,
+				     .keeper = getpid(),
+				     .private = options->private,
+				     .command = strdup(options->command ?: "") };
+	failure = tc_programs_new(&capture->programs, options, loop, error);
+	if (!failure)
+		failure = tc_source_start(&capture->kernel, options, error);
+	if (!failure)
+		failure = start_programs(capture, options, address, error);
+	if (failure)
+		capture_release(&capture->source);
+	else
+		*result = &capture->source;
+	return failure;
+}

@@ -1,0 +1,154 @@
+// SPDX-License-Identifier: MIT
+#include <fcntl.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "capture/record.h"
+#include "cli/capture.h"
+#include "cli/commands.h"
+#include "cli/output.h"
+
+/* As in the shell. */
+#define EXIT_CANNOT_RUN 126
+#define EXIT_NOT_FOUND 127
+#define EXIT_SIGNALLED 128
+
+struct options {
+	struct tc_capture_options capture;
+	struct tc_source_option source;
+	struct tc_output_options output;
+};
+
+/* Keeps our files off descriptors that the caller closed. The command finds them closed. */
+static void fill_standard_descriptors(void)
+{
+	int fd;
+
+	do
+		fd = open("/dev/null", O_RDONLY | O_CLOEXEC);
+	while (fd >= 0 && fd <= STDERR_FILENO);
+	if (fd >= 0)
+		close(fd);
+}
+
+static int command_status(const struct tc_record *record, const char *name)
+{
+	if (record->exec_error == ENOENT) {
+		tc_cli_error("cannot run %s: not found; check its path, or PATH", name);
+		return EXIT_NOT_FOUND;
+	}
+	if (record->exec_error) {
+		tc_cli_error("cannot run %s: %s", name, strerror(record->exec_error));
+		return EXIT_CANNOT_RUN;
+	}
+	if (WIFSIGNALED(record->wait_status))
+		return EXIT_SIGNALLED + WTERMSIG(record->wait_status);
+	return WEXITSTATUS(record->wait_status);
+}
+
+/* Says what is missing, and fails if that is everything. */
+static int review(const struct tc_capture_status *status, const char *name)
+{
+	const bool empty = status->source == TC_SOURCE_NONE && !status->needs_keeper;
+	struct tc_error problem;
+
+	tc_cli_warn_lines(status->warnings);
+	if (status->nr_programs || *status->warnings)
+		return empty ? tc_cli_error("no traced function ran, so there is no trace") :
+			       TC_EXIT_DONE;
+	tc_error_set(&problem,
+		     "%s is not instrumented, and ran no program that is; build it with "
+		     "'tracectl cc', as in: make CC='tracectl cc gcc'",
+		     name);
+	if (empty)
+		return tc_cli_fail(&problem);
+	tc_cli_warn("%s", problem.message);
+	return TC_EXIT_DONE;
+}
+
+static int write_trace(struct tc_source *source, const struct tc_cli_output *output,
+		       const char *name)
+{
+	struct tc_capture_status status;
+	struct tc_error error;
+
+	if (source->ops->status(source, &status, &error))
+		return tc_cli_fail(&error);
+	if (review(&status, name))
+		return TC_EXIT_FAILED;
+	if (tc_source_dump(source, output->fd, output->name, 0, &error))
+		return tc_cli_fail(&error);
+	return TC_EXIT_DONE;
+}
+
+/* The command's own failure comes before ours. */
+static int record_command(struct options *options, char *const *command)
+{
+	struct tc_cli_output output;
+	struct tc_record record;
+	struct tc_error error;
+	int ours = tc_cli_output_open(&output, &options->output), theirs = 0;
+
+	if (ours)
+		return ours;
+	if (tc_record_run(&record, &options->capture, command, &error)) {
+		ours = tc_cli_fail(&error);
+	} else {
+		theirs = command_status(&record, command[0]);
+		ours = record.exec_error ? TC_EXIT_FAILED :
+					   write_trace(record.keeper.source, &output, command[0]);
+	}
+	ours = tc_cli_output_close(&output, ours);
+	tc_record_free(&record);
+	ours = ours ?: tc_cli_output_print(&output, &options->output);
+	return theirs ?: ours;
+}
+
+static int run(int argc, char **argv)
+{
+	char *description = tc_cli_join("tracectl", argv);
+	struct options options;
+	char **command;
+	int status;
+
+	/* Padding too, for tc_cli_output_check(). */
+	memset(&options, 0, sizeof(options));
+	tc_capture_options_init(&options.capture);
+	options.capture.command = description;
+	options.capture.warn = tc_cli_pass_warning;
+	command = tc_cli_parse(argc, argv, &options);
+	fill_standard_descriptors();
+	status = tc_cli_output_check(&options.output);
+	if (!status)
+		status = tc_cli_source(&options.source, &options.capture.source);
+	if (!status)
+		status = record_command(&options, command);
+	tc_filter_release(&options.output.show.filter);
+	tc_capture_options_free(&options.capture);
+	free(description);
+	return status;
+}
+
+const struct tc_command tc_command_record = {
+	.name = "record",
+	.summary = "Run a command, and capture it and its children",
+	.operands = "[--] COMMAND [ARGUMENT]...",
+	.description = "Capture the functions of programs built with 'tracectl cc' and, if the "
+		       "module is loaded and free, the kernel work under them. Without -o, print "
+		       "the trace as 'tracectl show' does. Exits with the command's status, or with "
+		       "1 if the command succeeded and there is no trace.",
+	.example = "tracectl record -o run.trace -- ./server --port 8080\n"
+		   "tracectl record --user-fn 'parse_*' --threshold 0 ./parser input",
+	.min_operands = 1,
+	.max_operands = INT_MAX,
+	.runs_command = true,
+	.groups = {
+		{ "Options", tc_output_option_table, offsetof(struct options, output) },
+		{ "Capture", tc_capture_option_table, offsetof(struct options, capture) },
+		{ NULL, tc_source_option_table, offsetof(struct options, source) },
+		{ "Printing", tc_show_option_table, offsetof(struct options, output.show) },
+	},
+	.run = run,
+};
