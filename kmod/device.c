@@ -3,6 +3,7 @@
 #include <linux/capability.h>
 #include <linux/miscdevice.h>
 #include <linux/module.h>
+#include <linux/security.h>
 #include <linux/slab.h>
 #include <linux/uaccess.h>
 
@@ -107,6 +108,9 @@ static int ioctl_start(const struct file *file, const void __user *arg)
 
 	if (err)
 		return err;
+	/* A capture shows as much of the kernel as tracefs does. */
+	if (security_locked_down(LOCKDOWN_TRACEFS))
+		return -EKEYREJECTED;
 	config.pids = get_bytes(start->pids, start->nr_pids * sizeof(*config.pids));
 	if (IS_ERR(config.pids))
 		return PTR_ERR(config.pids);

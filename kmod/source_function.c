@@ -188,6 +188,16 @@ static void free_table(void)
 	table.generation = 0;
 }
 
+/* With kernel.ftrace_enabled=0, ftrace takes the functions and patches none. */
+static bool any_hooked(const struct tracecore_function *functions, u32 count)
+{
+	enum tracecore_site site = TRACECORE_SITE_NONE;
+
+	for (u32 i = 0; i < count && site != TRACECORE_SITE_HOOKED; i++)
+		tc_site_find(functions[i].address, &site);
+	return site == TRACECORE_SITE_HOOKED;
+}
+
 static int attach(const struct tc_config *config)
 {
 	const u32 count = config->start.nr_functions;
@@ -210,6 +220,10 @@ static int attach(const struct tc_config *config)
 	err = fill_table(config->functions, count, ips);
 	if (!err)
 		err = tc_hooks_install(ips, count, trampoline->entry);
+	if (!err && !any_hooked(config->functions, count)) {
+		tc_hooks_remove(trampoline->entry);
+		err = -ESHUTDOWN;
+	}
 	kvfree(ips);
 	if (err)
 		free_table();

@@ -71,6 +71,8 @@ struct tracecore_probe {
  *   ENOSPC      there are more than max_functions functions
  *   ENOENT      a function has no site
  *   EADDRINUSE  BPF or a live patch holds a function's site
+ *   ESHUTDOWN   there are functions, and kernel.ftrace_enabled is 0
+ *   EKEYREJECTED  the kernel is locked down for confidentiality
  *   EOPNOTSUPP  the kernel lacks a tracepoint that events needs
  *
  * A module whose functions are traced cannot be unloaded until the capture stops.

@@ -111,6 +111,15 @@ setup() {
 	guest 'rmmod tracecore_test'
 }
 
+@test "with ftrace switched off, start says so" {
+	run guest 'insmod $TRACECORE_KO
+		trap "echo 1 >/proc/sys/kernel/ftrace_enabled" EXIT
+		echo 0 >/proc/sys/kernel/ftrace_enabled
+		tracectl start '"$KNOWN"
+	assert_status 1
+	assert_contains "$output" kernel.ftrace_enabled=1
+}
+
 @test "function_graph and tracecore can trace the same function" {
 	capture "$KNOWN" 'cd /sys/kernel/tracing
 		echo known_args >set_ftrace_filter

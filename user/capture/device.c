@@ -135,6 +135,15 @@ static int explain_refusal(const struct plan *plan, struct tc_error *error)
 		return tc_fail(
 			error, -ENOENT,
 			"a function has just gone, as when its module is unloaded; try again");
+	case ESHUTDOWN:
+		return tc_fail(error, -ESHUTDOWN,
+			       "functions and page faults cannot be traced while ftrace is off; "
+			       "run 'sysctl kernel.ftrace_enabled=1'");
+	case EKEYREJECTED:
+		return tc_fail(
+			error, -EPERM,
+			"the kernel is locked down for confidentiality, which forbids tracing "
+			"it; --source none leaves it alone");
 	case EOPNOTSUPP:
 		return tc_fail(
 			error, -EOPNOTSUPP,
