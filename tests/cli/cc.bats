@@ -53,12 +53,14 @@ arguments() {
 
 @test "every build mode gives exact counts" {
 	for cc in "${COMPILERS[@]}"; do
-		for mode in -O0 "-Os -pipe -g" "-O2 -fno-pie -no-pie" "-O2 -static" \
-			"-O2 -static-pie" "-O2 -flto" "-Os -foptimize-sibling-calls -fcf-protection" \
-			"-O2 -masm=intel -fomit-frame-pointer -fuse-ld=gold"; do
+		# Options after the colon are for the link alone.
+		for mode in -O0: "-Os -pipe -g:" "-O2 -fno-pie:-no-pie" -O2:-static -O2:-static-pie \
+			"-O2 -flto:" "-Os -foptimize-sibling-calls -fcf-protection:" \
+			"-O2 -masm=intel -fomit-frame-pointer:-fuse-ld=gold"; do
 			echo "$cc $mode"
-			read -ra options <<<"$mode -Wall -Wextra -Werror"
+			read -ra options <<<"-Wall -Wextra -Werror ${mode%:*}"
 			cc_quietly "$cc" "${options[@]}" -c main.c work.c
+			read -ra options <<<"-Wall -Wextra -Werror ${mode/:/ }"
 			cc_quietly "$cc" "${options[@]}" main.o work.o -o program
 			assert_counts ./program
 		done
