@@ -52,6 +52,7 @@ static void clones_take_their_source_name(void **state)
 	expect("f.part.0.constprop.12.cold", "f");
 	expect("f.lto_priv.0", "f");
 	expect("f.3", "f");
+	expect("f@@LIB_2.2.5", "f");
 	expect("f.specialized.1", "f");
 	expect("f.arch_haswell", "f");
 	expect("_ZL1fi.__uniq.2286301.llvm.981", "f");

@@ -14,7 +14,7 @@ struct tc_binary;
  * Duplicates @fd. @path is where the file lives below @root (NULL for /), which is
  * where a stripped file's debuglink and build id are looked up. DWARF is read on demand.
  */
-int tc_binary_open(struct tc_binary **binary, int fd, const char *root, const char *path,
+int tc_binary_open(struct tc_binary **result, int fd, const char *root, const char *path,
 		   struct tc_error *error);
 void tc_binary_close(struct tc_binary *binary);
 

@@ -94,24 +94,25 @@ static void drop_abi_tags(char *name)
 	const char *end;
 
 	while ((name = strstr(name, "[abi:")) && (end = strchr(name, ']')))
-		memmove(name, end + 1, strlen(end));
+		memmove(name, end + 1, strlen(end + 1) + 1);
 }
 
 char *tc_demangle(const char *symbol)
 {
-	size_t length = tc_symbol_stem(symbol);
-	char *stem = strdup(symbol), *plain, *name;
+	/* What follows an @ is a symbol version. */
+	char *stem = strndup(symbol, strcspn(symbol, "@")), *plain, *name, *suffixes;
+	size_t length = stem ? tc_symbol_stem(stem) : 0;
 
-	if (!stem || !length)
+	if (!length)
 		return stem;
+	suffixes = stem[length] ? stem + length + 1 : NULL;
 	stem[length] = '\0';
 	plain = cplus_demangle(stem, DMGL_AUTO);
 	if (plain)
 		drop_abi_tags(plain);
 	name = malloc(strlen(plain ?: stem) + strlen(symbol + length) + 1);
 	if (name)
-		append_suffixes(stpcpy(name, plain ?: stem),
-				symbol[length] ? stem + length + 1 : NULL);
+		append_suffixes(stpcpy(name, plain ?: stem), suffixes);
 	free(plain);
 	free(stem);
 	return name;
