@@ -154,13 +154,13 @@ begin_hook tracecore_v1_exit
 	mov	%rax, %rdi
 	sub	-8(%rsi, %rdx, 8), %rdi
 	cmp	CONTROL(TC_CONTROL_THRESHOLD), %rdi
-	/* Store the exit either way, past the position if rewinding, to have no branch. */
-	sbb	%rdi, %rdi
-	add	.Lenter_to_exit(%rip), %rax
+	jae	1f
+	add	.Lrewind(%rip), %rcx
+	jmp	2f
+1:	add	.Lenter_to_exit(%rip), %rax
 	mov	%rax, (%rsi, %rdx, 8)
-	and	$-2, %edi		/* one more rewound call, and two words fewer */
-	lea	1 - (1 << TC_DEPTH_SHIFT)(%rcx, %rdi), %rcx
-	mov	%rcx, TC_BLOCK_STATE(%rsi)
+	add	$1 - (1 << TC_DEPTH_SHIFT), %rcx
+2:	mov	%rcx, TC_BLOCK_STATE(%rsi)
 .Lexit_end:
 	return_from_hook
 	abort_label exit
@@ -231,5 +231,8 @@ end_function tc_commit_rseq
 	.p2align 3
 .Lenter_to_exit:
 	.quad	1 << 61
+/* One more rewound call, one frame and one word fewer. */
+.Lrewind:
+	.quad	(1 << 32) - (1 << TC_DEPTH_SHIFT) - 1
 
 	.section .note.GNU-stack, "", @progbits

@@ -44,12 +44,11 @@ static bool is_trusted(long socket)
 static long connect_to(const char *path, size_t size)
 {
 	const struct timeval patience = { .tv_sec = TC_WAIT_SECONDS };
-	struct sockaddr_un address;
+	struct sockaddr_un address = { .sun_family = AF_UNIX };
 	long socket, result;
 
 	if (size > sizeof(address.sun_path))
 		return -ENAMETOOLONG;
-	address.sun_family = AF_UNIX;
 	tc_copy(address.sun_path, path, size);
 	socket = tc_syscall(socket, AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC);
 	if (socket < 0)
