@@ -142,6 +142,20 @@ int tc_size_parse(const char *text, uint64_t *bytes, struct tc_error *error)
 	return parse(&size, text, bytes, error);
 }
 
+int tc_percentage_parse(const char *text, double *share, struct tc_error *error)
+{
+	static const struct unit billionths[] = { { 10000000, { "%" } }, { 0 } };
+	static const struct quantity percentage = { "percentage",
+						    "write a number with %, such as 10%",
+						    billionths };
+	uint64_t value;
+	int ret = parse(&percentage, text, &value, error);
+
+	if (!ret)
+		*share = (double)value / 1e9;
+	return ret;
+}
+
 int tc_count_parse(const char *text, uint64_t max, uint64_t *count, struct tc_error *error)
 {
 	static const struct quantity whole = { "whole number", "write digits, such as 10",

@@ -26,7 +26,9 @@ struct tc_capture_options {
 	tc_id_list pids;
 	const char *cgroup; /* or NULL */
 	uint64_t threshold_ns;
-	uint64_t buffer_bytes; /* 0 leaves the choice to tc_capture_ring_bytes() */
+	double max_overhead;		/* 0.1 for 10%; 0 for no limit */
+	tc_string_list protected_globs; /* functions that max_overhead never mutes */
+	uint64_t buffer_bytes;		/* 0 leaves the choice to tc_capture_ring_bytes() */
 	uint64_t budget_bytes;
 	const char *command; /* for the trace's description, or NULL */
 	bool private;	     /* it is one command's, and ends with this process */

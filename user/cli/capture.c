@@ -37,6 +37,17 @@ static int parse_nonzero_size(void *field, const char *text, struct tc_error *er
 	return result;
 }
 
+static int parse_overhead(void *field, const char *text, struct tc_error *error)
+{
+	double *share = field;
+	const int result = tc_percentage_parse(text, share, error);
+
+	if (!result && !*share)
+		return tc_fail(error, -EINVAL,
+			       "tracing always costs something; give a limit such as 10%%");
+	return result;
+}
+
 const struct tc_option tc_source_option_table[] = {
 	{ "source", 0, "SOURCE",
 	  "module, or none to leave the kernel alone (default: $TRACECORE_SOURCE, else auto)",
@@ -55,6 +66,9 @@ const struct tc_option tc_capture_option_table[] = {
 	  tc_option_strings, FIELD(user_globs) },
 	{ "skip", 0, "GLOB", "leave out the functions that match; may be repeated",
 	  tc_option_strings, FIELD(skip_globs) },
+	{ "max-overhead", 0, "PERCENT",
+	  "mute programs' hottest short functions until tracing costs at most this, such as 10%",
+	  parse_overhead, FIELD(max_overhead) },
 	{ "pid", 0, "LIST", "only calls of these processes, their threads and later children",
 	  parse_pids, 0 },
 	{ "cgroup", 0, "PATH", "only calls of tasks in this cgroup or below it", tc_option_string,

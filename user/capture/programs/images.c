@@ -126,6 +126,7 @@ static void free_image(struct tc_programs *programs, struct tc_image *image)
 		free(image->numberings.items[i]);
 	}
 	free((void *)image->numberings.items);
+	free(image->governor.muted.items);
 	tc_map_clear(&image->spans, free);
 	programs->span_bytes -= image->span_bytes;
 	TAILQ_REMOVE(&programs->images, image, link);

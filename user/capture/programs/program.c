@@ -379,6 +379,12 @@ static void add_all_targets(struct tc_programs *programs, struct tc_program *pro
 		add_target(targets, program, &program->modules.items[i], on);
 }
 
+void tc_program_write_threshold(const struct tc_program *program)
+{
+	poke(program->memory, CONTROL_FIELD(program, threshold), &program->image->threshold,
+	     sizeof(program->image->threshold));
+}
+
 void tc_image_apply(struct tc_programs *programs, struct tc_image *image)
 {
 	struct tc_program *program = TAILQ_FIRST(&programs->list);
@@ -388,8 +394,7 @@ void tc_image_apply(struct tc_programs *programs, struct tc_image *image)
 	for (; program; program = TAILQ_NEXT(program, link)) {
 		if (program->image != image || !is_ours(programs, program, &control))
 			continue;
-		poke(program->memory, CONTROL_FIELD(program, threshold), &image->threshold,
-		     sizeof(image->threshold));
+		tc_program_write_threshold(program);
 		add_all_targets(programs, program, &targets, true);
 	}
 	patch(programs, &targets, false);

@@ -224,7 +224,9 @@ int tc_programs_new(struct tc_programs **result, const struct tc_capture_options
 	TAILQ_INIT(&programs->list);
 	TAILQ_INIT(&programs->live);
 	TAILQ_INIT(&programs->retired);
-	failure = plan_rings(programs, options, error) ?: copy_filters(programs, options, error);
+	failure = plan_rings(programs, options, error)		 ?:
+			  copy_filters(programs, options, error) ?:
+			  tc_overhead_init(&programs->overhead, options, error);
 	if (failure)
 		tc_programs_free(programs);
 	else
@@ -255,6 +257,7 @@ void tc_programs_stop(struct tc_programs *programs)
 		return;
 	tc_programs_drain(programs);
 	programs->recording = false;
+	tc_overhead_stop(programs);
 	tc_programs_release(programs);
 	for (int i = 0; i < RELEASE_ROUNDS_MAX && tc_search_adopt_all(programs); i++)
 		tc_programs_release(programs);
@@ -344,6 +347,7 @@ void tc_programs_free(struct tc_programs *programs)
 	for (size_t i = 0; i < programs->globs.count; i++)
 		free(programs->globs.items[i].text);
 	free(programs->globs.items);
+	tc_overhead_free(&programs->overhead);
 	free(programs->pids.items);
 	free(programs->listeners.items);
 	tc_map_clear(&programs->held_by_user, free);

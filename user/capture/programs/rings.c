@@ -60,6 +60,7 @@ void tc_ring_add(struct tc_programs *programs, struct tc_image *image, struct tc
 	TAILQ_INSERT_TAIL(&programs->live, ring, link);
 	programs->nr_live++;
 	tc_budget_watch(programs);
+	tc_overhead_watch(programs, program);
 }
 
 static bool read_header(const struct tc_ring *ring, struct tc_thread_ring *header)

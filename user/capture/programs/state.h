@@ -14,6 +14,7 @@
 
 #include "base/map.h"
 #include "capture/patch.h"
+#include "capture/programs/overhead.h"
 #include "capture/programs/programs.h"
 #include "capture/snapshot.h"
 #include "symbols/binary.h"
@@ -53,6 +54,7 @@ struct tc_image {
 	TC_ARRAY(struct tc_numbering *) numberings; /* in rising id */
 	struct tc_map spans;			    /* ids to names */
 	size_t span_bytes;
+	struct tc_governor governor;
 };
 
 /* A module as one process has it loaded. */
@@ -74,6 +76,7 @@ struct tc_program {
 	ino_t network;	  /* its namespace */
 	struct tc_image *image;
 	TC_ARRAY(struct tc_loaded) modules;
+	uint64_t cpu_ns; /* when --max-overhead last looked, or 0 */
 };
 
 /* A live ring is the thread's memfd. Once nothing writes to that, a copy takes its place. */
@@ -88,6 +91,8 @@ struct tc_ring {
 	bool copied;
 	struct tc_snapshot copy;
 	uint64_t end_tsc; /* of the copy */
+	/* When --max-overhead last looked, and when it began its sample. */
+	struct tc_gauge gauge, window;
 };
 
 TAILQ_HEAD(tc_ring_list, tc_ring);
@@ -118,6 +123,7 @@ struct tc_programs {
 	uint64_t threshold_ns;
 	uint32_t block_size, nr_blocks;
 	uint64_t budget_bytes;
+	struct tc_overhead overhead;
 
 	/* Whom and what to trace. */
 	TC_ARRAY(struct tc_glob) globs;
@@ -207,6 +213,7 @@ bool tc_program_adopt(struct tc_programs *programs, struct tc_program *program);
 void tc_program_join(struct tc_programs *programs, struct tc_program *program, bool waiting);
 /* Catches up with its list of modules, and turns the new ones on. */
 void tc_program_sync(struct tc_programs *programs, struct tc_program *program, bool waiting);
+void tc_program_write_threshold(const struct tc_program *program);
 /* Brings every process of @image to the image's wishes and threshold. */
 void tc_image_apply(struct tc_programs *programs, struct tc_image *image);
 /* Turns off the known programs that are still on. */
@@ -236,6 +243,16 @@ void tc_rings_free(struct tc_programs *programs);
 void tc_budget_enforce(struct tc_programs *programs);
 /* Starts the timer if the live rings could now outgrow the budget. */
 void tc_budget_watch(struct tc_programs *programs);
+
+/* gauge.c */
+
+struct tc_sample;
+
+/* Brings @ring->gauge up to date, and returns the number of events since it last was. */
+uint64_t tc_gauge_advance(const struct tc_programs *programs, struct tc_ring *ring);
+/* Adds the newest of the records between @ring->window and @ring->gauge. Returns 0 or -ENOMEM. */
+int tc_gauge_sample(const struct tc_programs *programs, const struct tc_ring *ring,
+		    struct tc_sample *sample);
 
 /* server.c */
 

@@ -40,6 +40,13 @@ void tc_programs_freeze(struct tc_programs *programs)
 	}
 }
 
+static uint8_t *get_seen(struct tc_numbering *numbering)
+{
+	if (!numbering->seen)
+		numbering->seen = calloc(numbering->file->sites.nr_functions / 8 + 1, 1);
+	return numbering->seen;
+}
+
 static int note_ids(const struct tc_image *image, const struct tracecore_block *block)
 {
 	const __u64 *words = (const __u64 *)block;
@@ -61,11 +68,26 @@ static int note_ids(const struct tc_image *image, const struct tracecore_block *
 				continue;
 			first = numbering->first_id;
 			count = numbering->file->sites.nr_functions;
-			seen = numbering->seen = numbering->seen ?: calloc(count / 8 + 1, 1);
+			seen = get_seen(numbering);
 			if (!seen)
 				return -ENOMEM;
 		}
 		seen[(id - first) / 8] |= 1u << (id - first) % 8;
+	}
+	return 0;
+}
+
+/* A muted function needs its name even if none of its calls is left. */
+static int note_muted(const struct tc_image *image)
+{
+	for (size_t i = 0; i < image->governor.muted.count; i++) {
+		const uint32_t id = image->governor.muted.items[i].id;
+		struct tc_numbering *numbering = tc_image_numbering(image, id);
+		const uint32_t index = id - numbering->first_id;
+
+		if (!get_seen(numbering))
+			return -ENOMEM;
+		numbering->seen[index / 8] |= 1u << index % 8;
 	}
 	return 0;
 }
@@ -137,7 +159,7 @@ static int write_names(struct tc_image *image, struct tc_trace_writer *writer,
 		       struct tc_error *error)
 {
 	name_list names = { 0 };
-	int result = list_spans(image, &names);
+	int result = list_spans(image, &names) ?: note_muted(image);
 
 	for (size_t i = 0; i < image->numberings.count; i++) {
 		struct tc_numbering *numbering = image->numberings.items[i];
@@ -153,7 +175,9 @@ static int write_names(struct tc_image *image, struct tc_trace_writer *writer,
 		result = tc_trace_write_names(writer, image->number, names.items, names.count,
 					      error);
 	free_names(&names);
-	return result;
+	return result ?:
+			tc_trace_write_muted(writer, image->governor.muted.items,
+					     image->governor.muted.count, error);
 }
 
 static int write_ring(const struct tc_programs *programs, const struct tc_ring *ring,
