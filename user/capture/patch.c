@@ -344,12 +344,26 @@ static void sync_cores(void)
 		visit_cpus();
 }
 
+/* Exits whose entries are off already, as when muting, have nothing to wait for. */
+static bool only_turns_exits_off(const struct plan *plans, size_t count)
+{
+	for (size_t i = 0; i < count; i++) {
+		if (plans[i].steps[STEP_OPEN].count)
+			return false;
+		for (size_t j = 0; j < plans[i].steps[STEP_ARM].count; j++) {
+			if (plans[i].steps[STEP_ARM].items[j].size > 1)
+				return false;
+		}
+	}
+	return true;
+}
+
 /* Each edit is a write of its own: a debugger or a uprobe may change the bytes in between. */
 static void run_step(struct tc_patch_target *targets, const struct plan *plans, size_t count,
 		     enum step step)
 {
 	/* Even after an empty step, as an earlier keeper may have died before its own sync. */
-	bool synced = step == STEP_OPEN;
+	bool synced = step == STEP_OPEN || (step == STEP_ARM && only_turns_exits_off(plans, count));
 
 	for (size_t i = 0; i < count; i++) {
 		for (size_t j = 0; !targets[i].result && j < plans[i].steps[step].count; j++) {
