@@ -55,6 +55,16 @@ unload() {
 	expect '' true true 'last 32 branches'
 }
 
+@test "Yama keeps users out of running programs, and at its strictest root too" {
+	put proc/sys/kernel/yama/ptrace_scope 1
+	expect '' true true
+	put proc/self/status 'CapEff:\t000001fffff7ffff'
+	expect joining true true ptrace_scope=0
+	put proc/self/status 'CapEff:\t000001ffffffffff'
+	put proc/sys/kernel/yama/ptrace_scope 3
+	expect joining true true 'lets nobody'
+}
+
 @test "not root" {
 	put proc/self/status 'CapEff:\t000001ffffdfffff'
 	expect privilege false false 'not root' sudo

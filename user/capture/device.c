@@ -211,7 +211,8 @@ static int plan_rings_and_filters(struct plan *plan, struct tc_error *error)
 	const struct tc_capture_options *options = plan->options;
 	struct tracecore_start *start = &plan->start;
 	uint64_t ring_bytes;
-	const int result = tc_capture_ring_bytes(options, get_nprocs(), plan->status.nr_cpu_ids,
+	/* The default size leaves half of the budget to programs. */
+	const int result = tc_capture_ring_bytes(options, get_nprocs(), 2 * plan->status.nr_cpu_ids,
 						 &ring_bytes, error);
 
 	if (result)

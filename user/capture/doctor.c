@@ -11,6 +11,7 @@
 #include "capture/modules.h"
 #include "uapi/device.h"
 
+#define YAMA_NO_ATTACH 3
 #define PMUS "/sys/bus/event_source/devices"
 
 struct module {
@@ -252,6 +253,26 @@ static void check_lbr(struct machine *machine, struct tc_finding *finding)
 			 "no LBR: the kernel found none in this CPU");
 }
 
+static void check_joining(struct machine *machine, struct tc_finding *finding)
+{
+	const long scope = strtol(read_line(machine, "/proc/sys/kernel/yama/ptrace_scope", ""),
+				  NULL, 10);
+	const bool may_ptrace = strtoull(read_line(machine, "/proc/self/status", "CapEff:"), NULL,
+					 16) &
+				1ull << CAP_SYS_PTRACE;
+
+	if (scope >= YAMA_NO_ATTACH)
+		conclude(finding, "start programs after the capture, or under 'tracectl record'",
+			 "Yama lets nobody join a running program (ptrace_scope is %ld)", scope);
+	else if (scope && !may_ptrace)
+		conclude(
+			finding,
+			"use sudo, or 'sysctl kernel.yama.ptrace_scope=0'; programs that start later need neither",
+			"Yama lets only root join a running program (ptrace_scope is %ld)", scope);
+	else
+		conclude(finding, NULL, "running programs can be joined");
+}
+
 static const struct {
 	const char *name;
 	void (*check)(struct machine *machine, struct tc_finding *finding);
@@ -266,6 +287,7 @@ static const struct {
 	[TC_CHECK_BTF] = { "btf", check_btf },
 	[TC_CHECK_TSC] = { "tsc", check_tsc },
 	[TC_CHECK_LBR] = { "lbr", check_lbr },
+	[TC_CHECK_JOINING] = { "joining", check_joining },
 };
 
 static void find_module(const struct machine *machine, const char *name, struct module *module)

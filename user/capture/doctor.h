@@ -18,6 +18,7 @@ enum tc_check {
 	TC_CHECK_BTF,
 	TC_CHECK_TSC,
 	TC_CHECK_LBR,
+	TC_CHECK_JOINING,
 	TC_NR_CHECKS,
 };
 

@@ -155,8 +155,7 @@ int tc_capture_ring_bytes(const struct tc_capture_options *options, unsigned int
 	uint64_t size = options->buffer_bytes;
 
 	if (!size) {
-		/* Half of the budget is left for other rings, such as those of programs. */
-		size = MIN(options->budget_bytes / 2, memory / 8) / max_rings & ~(PAGE_BYTES - 1);
+		size = MIN(options->budget_bytes, memory / 8) / max_rings & ~(PAGE_BYTES - 1);
 		size = MAX(MIN(size, DEFAULT_BUFFER_BYTES), TRACECORE_RING_BYTES_MIN);
 	}
 	if (size < TRACECORE_RING_BYTES_MIN)

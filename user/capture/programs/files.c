@@ -13,6 +13,9 @@
 #include "capture/programs/proc.h"
 #include "capture/programs/state.h"
 
+/* The file twice, its debug file and its root. */
+#define FILE_DESCRIPTORS 4
+
 static void assume_user(uid_t uid, gid_t gid)
 {
 	setfsgid(gid);
@@ -92,17 +95,6 @@ bool tc_file_is_intact(const struct tc_file *file)
 	return !fstat(file->fd, &status) && is_same_file(&status, &file->status);
 }
 
-/* A C++ function answers to its name with and without its parameters. */
-static bool glob_matches(const char *glob, const char *name)
-{
-	char with_parameters[1024];
-
-	if (!strcmp(glob, name) || !fnmatch(glob, name, 0))
-		return true;
-	snprintf(with_parameters, sizeof(with_parameters), "%s(*", glob);
-	return strchr(name, '(') && !fnmatch(with_parameters, name, 0);
-}
-
 static bool choose(struct tc_programs *programs, struct tc_binary *binary, uint64_t address)
 {
 	bool wanted = !programs->has_user_globs, skipped = false;
@@ -116,7 +108,8 @@ static bool choose(struct tc_programs *programs, struct tc_binary *binary, uint6
 	for (size_t i = 0; i < programs->globs.count; i++) {
 		struct tc_glob *glob = &programs->globs.items[i];
 
-		if (!glob_matches(glob->text, name))
+		/* As plain text too, for names such as operator[]. */
+		if (strcmp(glob->text, name) != 0 && fnmatch(glob->text, name, 0))
 			continue;
 		glob->matched = true;
 		skipped |= glob->skips;
@@ -154,7 +147,7 @@ static void free_file(struct tc_programs *programs, struct tc_file *file)
 	if (file->root >= 0)
 		close(file->root);
 	close(file->fd);
-	tc_programs_refund(programs, file->uid);
+	tc_programs_refund(programs, file->uid, FILE_DESCRIPTORS);
 	free(file->chosen);
 	free(file->path);
 	free(file);
@@ -169,7 +162,7 @@ static struct tc_file *read_file(struct tc_programs *programs, const struct tc_p
 	int result;
 
 	if (!file) {
-		tc_programs_refund(programs, program->uid);
+		tc_programs_refund(programs, program->uid, FILE_DESCRIPTORS);
 		close(fd);
 		return NULL;
 	}
@@ -213,7 +206,7 @@ struct tc_file *tc_file_get(struct tc_programs *programs, const struct tc_progra
 		if (is_same_file(&file->status, &status))
 			break;
 	}
-	if (!file && tc_programs_charge(programs, program->uid))
+	if (!file && tc_programs_charge(programs, program->uid, FILE_DESCRIPTORS))
 		return read_file(programs, program, fd, &status, mapping->path);
 	close(fd);
 	return file;

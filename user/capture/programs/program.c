@@ -52,7 +52,7 @@ void tc_program_close(struct tc_programs *programs, struct tc_program *program)
 	if (program->image)
 		program->image->nr_programs--;
 	program->image = NULL;
-	tc_programs_refund(programs, program->uid);
+	tc_programs_refund(programs, program->uid, 1);
 }
 
 /* Forked children inherit the count, so an image's losses are taken to be its highest. */
@@ -105,7 +105,7 @@ static struct tc_program *open_program(struct tc_programs *programs, pid_t pid, 
 		return NULL;
 	}
 	program = malloc(sizeof(*program));
-	if (!program || !tc_programs_charge(programs, status.uid)) {
+	if (!program || !tc_programs_charge(programs, status.uid, 1)) {
 		free(program);
 		errno = EMFILE;
 		return NULL;

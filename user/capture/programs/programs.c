@@ -55,11 +55,11 @@ static size_t *held_by(struct tc_programs *programs, uid_t uid)
 	return NULL;
 }
 
-bool tc_programs_charge(struct tc_programs *programs, uid_t uid)
+bool tc_programs_charge(struct tc_programs *programs, uid_t uid, size_t descriptors)
 {
 	size_t *count = held_by(programs, uid);
 
-	if (!count || programs->nr_held >= programs->max_held ||
+	if (!count || programs->nr_held + descriptors > programs->max_held ||
 	    (uid != geteuid() && *count >= programs->max_held / SHARE_DIVISOR)) {
 		tc_programs_problem(programs,
 				    "user %u has more threads and programs than the keeper has "
@@ -67,17 +67,17 @@ bool tc_programs_charge(struct tc_programs *programs, uid_t uid)
 				    uid);
 		return false;
 	}
-	++*count;
-	programs->nr_held++;
+	*count += descriptors;
+	programs->nr_held += descriptors;
 	return true;
 }
 
-void tc_programs_refund(struct tc_programs *programs, uid_t uid)
+void tc_programs_refund(struct tc_programs *programs, uid_t uid, size_t descriptors)
 {
 	size_t *count = tc_map_get(&programs->held_by_user, uid);
 
-	--*count;
-	programs->nr_held--;
+	*count -= descriptors;
+	programs->nr_held -= descriptors;
 }
 
 static void free_closed_programs(struct tc_programs *programs)

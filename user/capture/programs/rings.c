@@ -40,7 +40,7 @@ void tc_ring_add(struct tc_programs *programs, struct tc_image *image, struct tc
 	const size_t size = sealed_size(programs, fd);
 	struct tc_ring *ring = size ? malloc(sizeof(*ring)) : NULL;
 
-	if (!ring || !tc_programs_charge(programs, uid)) {
+	if (!ring || !tc_programs_charge(programs, uid, 1)) {
 		programs->lost_threads++;
 		free(ring);
 		close(fd);
@@ -151,7 +151,7 @@ static void retire(struct tc_programs *programs, struct tc_ring *ring)
 	fallocate(ring->fd, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, page, (off_t)ring->size);
 	close(ring->fd);
 	ring->fd = -1;
-	tc_programs_refund(programs, ring->uid);
+	tc_programs_refund(programs, ring->uid, 1);
 	if (ring->program)
 		ring->program->nr_rings--;
 	ring->program = NULL;

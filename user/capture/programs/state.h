@@ -161,9 +161,9 @@ struct tc_programs {
 /* Notes that a program, or a part of one, goes untraced. */
 void tc_programs_problem(struct tc_programs *programs, const char *format, ...)
 	__attribute__((format(printf, 2, 3)));
-/* Counts a descriptor against @uid's share. False if that is used up. */
-bool tc_programs_charge(struct tc_programs *programs, uid_t uid);
-void tc_programs_refund(struct tc_programs *programs, uid_t uid);
+/* Counts descriptors against @uid's share. False if that is used up. */
+bool tc_programs_charge(struct tc_programs *programs, uid_t uid, size_t descriptors);
+void tc_programs_refund(struct tc_programs *programs, uid_t uid, size_t descriptors);
 /* Lets go of what threads and processes that have ended leave behind. */
 void tc_programs_sweep(struct tc_programs *programs);
 /* Does so if enough has piled up to be worth it. */
