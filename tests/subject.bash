@@ -8,7 +8,8 @@ setup_file() {
 	PUBLIC=$(mktemp -d /tmp/tracecore-test-XXXXXX)
 	export PUBLIC SUBJECT=$PUBLIC/subject
 	chmod 1777 "$PUBLIC"
-	tracectl cc gcc -O2 -g -pthread -D_GNU_SOURCE -o "$SUBJECT" "$TOP/tests/subject.c"
+	tracectl cc gcc -O2 -g -pthread -fcf-protection=none -D_GNU_SOURCE -o "$SUBJECT" \
+		"$TOP/tests/subject.c"
 	cp "$BUILD_DIR/bin/tracectl" "$PUBLIC"
 }
 
@@ -49,8 +50,8 @@ serve() {
 	ask ready
 }
 
-# Sets CODE to "same" or "changed": the service's code, against what it was when it started.
+# Sets HOOK to "on" or "off", as the service finds its own code.
 ask() {
 	echo "$*" >&"$REQUESTS"
-	read -r -t 60 CODE <&"$ANSWERS"
+	read -r -t 60 HOOK <&"$ANSWERS"
 }

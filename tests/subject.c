@@ -81,7 +81,7 @@ TRACED void *saver(void *unused)
 	return unused;
 }
 
-/* Overwrites the first @bytes of this thread's ring from @offset on, and then leaves at once. */
+/* Overwrites @bytes of this thread's ring from @offset on, and then leaves at once. */
 TRACED void scribble(long offset, long bytes)
 {
 	FILE *maps = fopen("/proc/self/maps", "r");
@@ -101,15 +101,10 @@ TRACED void scribble(long offset, long bytes)
 	exit(1);
 }
 
-/* Says whether leaf() has been patched since the first call. */
-static const char *code_state(void)
+/* Says whether leaf() starts with a call, as it does while its hook is on. */
+static const char *hook_state(void)
 {
-	static char first[16];
-	const void *code = (const void *)leaf;
-
-	if (!first[0])
-		memcpy(first, code, sizeof(first));
-	return memcmp(first, code, sizeof(first)) ? "changed" : "same";
+	return *(const volatile uint8_t *)leaf == 0xe8 ? "on" : "off";
 }
 
 static void obey(const char *verb, long a, long b)
@@ -148,7 +143,7 @@ int main(int argc, char **argv)
 
 		line[strcspn(line, " \n")] = '\0';
 		obey(line, a, b);
-		puts(code_state());
+		puts(hook_state());
 		fflush(stdout);
 	}
 	return 0;

@@ -31,10 +31,10 @@ finish() {
 	serve
 	for calls in 3 5 7; do
 		ask work 100
-		assert_equal "$CODE" same
+		assert_equal "$HOOK" off
 		start
 		ask work $calls
-		assert_equal "$CODE" changed
+		assert_equal "$HOOK" on
 		tracectl stop
 		ask work 100
 		tracectl dump -o t.trace
@@ -68,10 +68,10 @@ finish() {
 	serve
 	start --user-fn leaf
 	ask detach
-	assert_equal "$CODE" changed
+	assert_equal "$HOOK" on
 	tracectl stop
 	ask work 1
-	assert_equal "$CODE" same
+	assert_equal "$HOOK" off
 }
 
 @test "a terminated keeper releases its programs, and a killed one's are recovered" {
@@ -84,7 +84,7 @@ finish() {
 		while [[ -e /proc/$pid/fd/0 ]]; do sleep 0.01; done
 	done
 	ask work 1
-	assert_equal "$CODE" same
+	assert_equal "$HOOK" off
 	start
 	kill -KILL "$(keeper)"
 	start

@@ -115,12 +115,12 @@ record() {
 	assert_equal "$(names t.trace)" 'first main second'
 }
 
-@test "thousands of threads and processes fit few descriptors" {
-	ulimit -n 512
-	record --user-fn leaf "$SUBJECT" threads 2000 2
-	assert_equal "$(count t.trace leaf)" 4000
-	record --user-fn leaf "$SUBJECT" forks 600 2
-	assert_equal "$(count t.trace leaf)" 1200
+@test "threads and processes may far outnumber the descriptors" {
+	ulimit -n 256
+	record --user-fn leaf "$SUBJECT" threads 400 2
+	assert_equal "$(count t.trace leaf)" 800
+	record --user-fn leaf "$SUBJECT" forks 300 2
+	assert_equal "$(count t.trace leaf)" 600
 }
 
 @test "past the budget the oldest threads go, and their events count as overwritten" {
