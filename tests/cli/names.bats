@@ -139,6 +139,19 @@ reported() {
 	assert_contains "$output" 'not an ELF'
 }
 
+@test "a recorded program reads the same without its file, and a stripped one with --binary" {
+	for cc in gcc clang-19; do
+		tracectl cc $cc -O2 -g app.c -o app
+		strip app -o prog
+		run tracectl record --threshold 0 -o stripped.trace -- ./prog
+		run tracectl record --threshold 0 -o named.trace -- ./app
+		mv app moved
+		assert_equal "$(reported named.trace)" 'main scale'
+		[[ $(reported stripped.trace) =~ ^prog\+0x[0-9a-f]+\ prog\+0x[0-9a-f]+$ ]]
+		assert_equal "$(reported --binary moved stripped.trace)" 'main scale'
+	done
+}
+
 @test "--binary does not guess at a program that had no build id" {
 	gcc -O2 -Wl,--build-id=none app.c -o app
 	offsets app main | "$PROGRAMS/name_functions" trace app >t.trace

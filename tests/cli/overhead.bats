@@ -82,6 +82,31 @@ slow_calls() {
 	assert_equal "$(slow_calls)" "$calls 0"
 }
 
+@test "a call whose exit is muted while it is open is flagged" {
+	build gcc
+	# tiny() is muted in a later round than nest(), by when nest()'s exits are off.
+	sed -i '/^int main/,$d' app.c
+	cat >>app.c <<-'END'
+		APART void nest(void)
+		{
+			if (sink)
+				return;
+			sink = 1;
+			for (int i = 0; i < 50000 && is_on(nest); i++)
+				slow(nest);
+			for (int i = 0; i < 50000 && is_on(tiny); i++)
+				slow(tiny);
+		}
+		int main(void) { nest(); }
+	END
+	tracectl cc gcc -O1 app.c -o app
+	tracectl record --max-overhead 10% --buffer 512M -o t.trace -- ./app
+	assert_equal "$(muted)" 'nest tiny'
+	assert_equal "$(tracectl show --json t.trace |
+		jq -c 'select(.type == "call" and .flags != []) | [.name, .depth, .flags]')" \
+		'["nest",1,["end-unknown"]]'
+}
+
 @test "--max-overhead wants a percentage above 0" {
 	for value in 10 0% -5% ten% 10%%; do
 		run tracectl record --max-overhead "$value" -- true

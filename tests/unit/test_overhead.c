@@ -131,6 +131,36 @@ static void a_sample_counts_and_times_the_calls_in_its_window(void **state)
 	tc_sample_free(&sample);
 }
 
+/* Returns how many are muted when a hot measurement is followed by events @step ticks apart. */
+static size_t muted_after_burst(uint32_t step)
+{
+	const struct tc_load burst = { 0.1, EVENT_TICKS, 1e6, 20000 };
+	struct {
+		struct tracecore_block header;
+		uint64_t words[400];
+	} block = { .header.state = sizeof(block) / 8 };
+	struct tc_sample sample = { 0 };
+	struct tc_load load;
+	size_t chosen;
+
+	/* The thread sleeps halfway. */
+	for (uint32_t i = 0; i < TC_ARRAY_SIZE(block.words); i++)
+		block.words[i] = tracecore_record(TRACECORE_ENTER + i % 2, 7,
+						  i * step + i / 200 * 1000000000);
+	assert_int_equal(tc_sample_add(&sample, &block.header, 0, false), 0);
+	load = tc_sample_load(&sample, &burst);
+	chosen = tc_overhead_choose(&load, sample.functions.items, sample.functions.count);
+	tc_sample_free(&sample);
+	return chosen;
+}
+
+static void a_calm_sample_does_not_pay_for_the_burst_before_it(void **state)
+{
+	(void)state;
+	assert_int_equal(muted_after_burst(60), 1);
+	assert_int_equal(muted_after_burst(3000), 0);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -140,6 +170,7 @@ int main(void)
 		cmocka_unit_test(protected_rare_and_long_functions_stay),
 		cmocka_unit_test(a_few_rounds_bring_any_program_within_the_limit),
 		cmocka_unit_test(a_sample_counts_and_times_the_calls_in_its_window),
+		cmocka_unit_test(a_calm_sample_does_not_pay_for_the_burst_before_it),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

@@ -3,6 +3,10 @@
 
 #include <errno.h>
 #include <stdlib.h>
+#include <sys/param.h>
+
+/* Keeping every call slows the program, so a sample looks calmer than it is, by up to this. */
+#define SAMPLE_SLOWDOWN 2
 
 static struct tc_heat *get_heat(struct tc_sample *sample, uint32_t id)
 {
@@ -25,6 +29,9 @@ static int add_event(struct tc_sample *sample, uint64_t record)
 		return -ENOMEM;
 	heat->events++;
 	sample->events++;
+	if (sample->last)
+		sample->busy_ticks += MIN((uint32_t)(record - sample->last), TC_SAMPLE_PAUSE_TICKS);
+	sample->last = record;
 	if (tracecore_record_kind(record) == TRACECORE_ENTER) {
 		if (sample->depth < TC_SAMPLE_DEPTH)
 			sample->enters[sample->depth] = record;
@@ -45,7 +52,7 @@ int tc_sample_add(struct tc_sample *sample, const struct tracecore_block *block,
 	int ret = 0;
 
 	if (!follows)
-		sample->depth = 0;
+		sample->depth = sample->last = 0;
 	/* Rewinding may have moved the records' boundaries since @from was one of them. */
 	for (uint32_t at = TRACECORE_HEADER_WORDS; at < end && !ret; at++) {
 		const enum tracecore_kind kind = tracecore_record_kind(words[at]);
@@ -56,6 +63,15 @@ int tc_sample_add(struct tc_sample *sample, const struct tracecore_block *block,
 			ret = add_event(sample, words[at]);
 	}
 	return ret;
+}
+
+struct tc_load tc_sample_load(const struct tc_sample *sample, const struct tc_load *measured)
+{
+	struct tc_load own = *measured;
+
+	own.events = sample->events;
+	own.cpu_ticks = (double)sample->busy_ticks / SAMPLE_SLOWDOWN;
+	return tc_load_affordable(&own) > tc_load_affordable(measured) ? own : *measured;
 }
 
 void tc_sample_free(struct tc_sample *sample)

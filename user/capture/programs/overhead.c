@@ -226,6 +226,7 @@ static size_t mute_hottest(struct tc_programs *programs, struct tc_image *image)
 	const struct tc_ring *ring = TAILQ_FIRST(&programs->live);
 	struct tc_sample sample = { 0 };
 	struct tc_heat *functions;
+	struct tc_load load;
 	size_t chosen;
 
 	for (; ring && sample.events < SAMPLE_EVENTS_MAX; ring = TAILQ_NEXT(ring, link)) {
@@ -236,8 +237,9 @@ static size_t mute_hottest(struct tc_programs *programs, struct tc_image *image)
 	for (size_t i = 0; i < sample.functions.count; i++)
 		functions[i].is_protected = is_protected(&programs->overhead, image,
 							 functions[i].id);
-	chosen = tc_overhead_choose(&image->governor.load, functions, sample.functions.count);
-	for (size_t i = 0; i < chosen; i++)
+	load = tc_sample_load(&sample, &image->governor.load);
+	chosen = tc_overhead_choose(&load, functions, sample.functions.count);
+	for (size_t i = 0; functions && i < chosen; i++)
 		mute_entry(image, functions[i].id);
 	tc_sample_free(&sample);
 	return chosen;
