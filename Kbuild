@@ -4,7 +4,7 @@ obj-m += tracecore.o tracecore_trampoline_v1.o
 
 tracecore-y := $(addprefix kmod/,main.o device.o capture.o rings.o record.o writer.o filter.o \
 	probes.o sites.o hooks.o stack.o source_function.o source_irq.o source_mark.o \
-	source_sched.o source_syscall.o)
+	source_sched.o source_syscall.o watch.o)
 tracecore_trampoline_v1-y := kmod/trampoline/main.o kmod/trampoline/entry.o
 
 # The tracer has no hooks of its own, so no glob can select it.

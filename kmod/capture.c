@@ -15,6 +15,7 @@
 #include "record.h"
 #include "rings.h"
 #include "sources.h"
+#include "watch.h"
 
 /* The ones that are likely to fail come first. */
 static const struct tc_source *const sources[] = {
@@ -40,6 +41,7 @@ static void detach_sources(size_t count)
 	while (count--)
 		sources[count]->detach();
 	tracepoint_synchronize_unregister();
+	tc_watch_clear();
 	tc_filter_clear();
 }
 
@@ -47,6 +49,11 @@ static int attach_sources(const struct tc_config *config)
 {
 	int err = tc_filter_set(config);
 
+	if (err)
+		return err;
+	err = tc_watch_set(config);
+	if (err)
+		tc_filter_clear();
 	for (size_t i = 0; i < ARRAY_SIZE(sources) && !err; i++) {
 		err = sources[i]->attach(config);
 		if (err)

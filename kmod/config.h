@@ -9,6 +9,8 @@ struct tc_config {
 	struct tracecore_start start; /* its pointers are the user's; these are ours */
 	u32 *pids;
 	struct tracecore_function *functions;
+	struct tracecore_watch *watches;
+	char *mark_globs;
 	void *note;
 };
 

@@ -12,6 +12,7 @@
 #include "sites.h"
 #include "sources.h"
 #include "uapi/ring.h"
+#include "watch.h"
 
 #define START_FLAGS (TRACECORE_START_CGROUP | TRACECORE_START_STOP_ON_CLOSE)
 
@@ -93,11 +94,21 @@ static int check_start(const struct tracecore_start *start)
 	if (start->flags & ~START_FLAGS || start->events & ~TRACECORE_EVENTS_ALL || start->reserved)
 		return -EINVAL;
 	if (start->ring_bytes < TRACECORE_RING_BYTES_MIN || start->nr_pids > TRACECORE_PIDS_MAX ||
-	    start->note_size > TRACECORE_NOTE_MAX)
+	    start->note_size > TRACECORE_NOTE_MAX || start->nr_watches > TRACECORE_WATCHES_MAX ||
+	    start->mark_globs_size > TRACECORE_MARK_GLOBS_MAX)
 		return -EINVAL;
 	if (start->ring_bytes > TRACECORE_RING_BYTES_MAX)
 		return -ENOMEM;
 	return start->nr_functions > TC_FUNCTIONS_MAX ? -ENOSPC : 0;
+}
+
+/* Keeps the first error in *@err, and returns NULL in place of any. */
+static void *or_null(void *result, int *err)
+{
+	if (!IS_ERR(result))
+		return result;
+	*err = *err ?: PTR_ERR(result);
+	return NULL;
 }
 
 static int ioctl_start(const struct file *file, const void __user *arg)
@@ -111,26 +122,33 @@ static int ioctl_start(const struct file *file, const void __user *arg)
 	/* A capture shows as much of the kernel as tracefs does. */
 	if (security_locked_down(LOCKDOWN_TRACEFS))
 		return -EKEYREJECTED;
-	config.pids = get_bytes(start->pids, start->nr_pids * sizeof(*config.pids));
-	if (IS_ERR(config.pids))
-		return PTR_ERR(config.pids);
-	config.functions = get_functions(start->functions, start->nr_functions);
-	err = PTR_ERR_OR_ZERO(config.functions);
-	if (err)
-		goto free_pids;
-	config.note = get_bytes(start->note, start->note_size);
-	err = PTR_ERR_OR_ZERO(config.note);
-	if (err)
-		goto free_functions;
+	config.pids = or_null(get_bytes(start->pids, start->nr_pids * sizeof(*config.pids)), &err);
+	config.functions = or_null(get_functions(start->functions, start->nr_functions), &err);
+	config.watches = or_null(
+		get_bytes(start->watches, start->nr_watches * sizeof(*config.watches)), &err);
+	config.mark_globs = or_null(get_bytes(start->mark_globs, start->mark_globs_size), &err);
+	config.note = or_null(get_bytes(start->note, start->note_size), &err);
 
-	err = tc_capture_start(&config, file);
+	if (!err)
+		err = tc_capture_start(&config, file);
 
 	kvfree(config.note);
-free_functions:
+	kvfree(config.mark_globs);
+	kvfree(config.watches);
 	kvfree(config.functions);
-free_pids:
 	kvfree(config.pids);
 	return err;
+}
+
+static int ioctl_firing(void __user *arg)
+{
+	struct tracecore_firing firing;
+	const int err = get_struct(&firing, arg, held_back);
+
+	if (err)
+		return err;
+	tc_watch_take(&firing);
+	return copy_to_user(arg, &firing, min_t(size_t, firing.size, sizeof(firing))) ? -EFAULT : 0;
 }
 
 static int ioctl_note(const void __user *arg)
@@ -163,11 +181,11 @@ static int ioctl_mark(const void __user *arg)
 		return err;
 	if (mark.length > TRACECORE_DATA_MAX)
 		return -EMSGSIZE;
-	text = get_bytes(mark.text, mark.length);
+	text = memdup_user_nul(u64_to_user_ptr(mark.text), mark.length);
 	if (IS_ERR(text))
 		return PTR_ERR(text);
 	err = tc_mark_from_user(text, mark.length);
-	kvfree(text);
+	kfree(text);
 	return err;
 }
 
@@ -188,6 +206,8 @@ static long device_ioctl(struct file *file, unsigned int command, unsigned long 
 		return ioctl_note(arg);
 	case TRACECORE_IOC_MARK:
 		return ioctl_mark(arg);
+	case TRACECORE_IOC_FIRING:
+		return ioctl_firing(arg);
 	default:
 		return -ENOTTY;
 	}
@@ -215,6 +235,7 @@ static const struct file_operations operations = {
 	.open = device_open,
 	.release = device_release,
 	.mmap = device_mmap,
+	.poll = tc_watch_poll,
 	.unlocked_ioctl = device_ioctl,
 	.compat_ioctl = compat_ptr_ioctl,
 };

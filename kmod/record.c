@@ -9,6 +9,7 @@
 
 #include "filter.h"
 #include "record.h"
+#include "watch.h"
 
 DEFINE_PER_CPU_ALIGNED(struct tc_cpu, tc_cpu);
 
@@ -147,6 +148,8 @@ void tc_record_event(const struct tc_record *record)
 		WRITE_ONCE(cpu->ready, NULL);
 	prepare(cpu, record->head_size + record->data_size);
 	tc_writer_put(&cpu->writer, record);
+	if (record->type == TRACECORE_MARK)
+		tc_watch_mark(record->data);
 	tc_record_end(cpu, flags);
 }
 

@@ -41,7 +41,7 @@ void tc_record_enable(unsigned int number);
 /* Returns once no CPU is writing or will write. The caller holds cpus_read_lock(). */
 void tc_record_disable_all(void);
 
-/* Records something about the current task, whatever the filters say. */
+/* Records something about the current task, whatever the filters say. A mark's text ends in NUL. */
 void tc_record_event(const struct tc_record *record);
 
 /* The current task is about to leave this CPU, or has a new identity. */

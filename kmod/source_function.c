@@ -14,15 +14,18 @@
 #include "sources.h"
 #include "stack.h"
 #include "trampoline/trampoline.h"
+#include "watch.h"
 
 /* Kernel and module text lies in the top 2 GB, so an address's low half identifies it. */
 struct hook {
 	u32 body;  /* 0 in a free entry */
-	u32 value; /* the id, and above it the stack words */
+	u32 value; /* the id, the stack words above it, and WATCHED */
 };
 
 #define ID_BITS 24
 #define ID_MASK GENMASK(ID_BITS - 1, 0)
+/* In a hook's value and a frame's cookie. The frame's scratch word is then its first TSC. */
+#define WATCHED BIT(30)
 
 /* The table between captures: an ftrace that has shut itself down leaves its hooks in place. */
 static struct hook no_hooks[1];
@@ -69,10 +72,12 @@ static int record_enter(struct tc_cpu *cpu, struct tracecore_frame *frame)
 		tc_record_put_loss(cpu, TRACECORE_LOSS_STACK, 2);
 		return TRACECORE_SKIP;
 	}
-	claim_frame(frame, value & ID_MASK);
+	claim_frame(frame, value & (ID_MASK | WATCHED));
 	tc_record_put_call(cpu, TRACECORE_ENTER, value & ID_MASK);
+	if (value & WATCHED)
+		frame->scratch = rdtsc();
 	/* The count may be a guess, and the page above a stack is not mapped. */
-	return min_t(unsigned long, value >> ID_BITS,
+	return min_t(unsigned long, (value & ~WATCHED) >> ID_BITS,
 		     (stack.high - (unsigned long)(frame + 1)) / sizeof(long));
 }
 
@@ -131,9 +136,12 @@ static noinline void exit_slow(const struct tracecore_frame *frame)
 
 	if (!cpu)
 		return;
-	if (is_ours(frame))
+	if (is_ours(frame)) {
 		tc_record_put_call(cpu, tail ? TRACECORE_EXIT_TAIL : TRACECORE_EXIT,
 				   frame->cookie & ID_MASK);
+		if (frame->cookie & WATCHED)
+			tc_watch_call_ended(frame->cookie & ID_MASK, frame->scratch);
+	}
 	tc_record_end(cpu, flags);
 }
 
@@ -142,7 +150,7 @@ static void on_exit(struct tracecore_frame *frame)
 	unsigned long flags;
 	struct tc_cpu *cpu;
 
-	if (likely(!(frame->cookie & TRACECORE_FRAME_TAIL)) && tc_record_try_begin(&cpu, &flags)) {
+	if (likely(frame->cookie <= ID_MASK) && tc_record_try_begin(&cpu, &flags)) {
 		if (likely(is_ours(frame) &&
 			   tc_record_try_put(cpu, TRACECORE_EXIT, frame->cookie))) {
 			tc_record_end(cpu, flags);
@@ -175,6 +183,8 @@ static int fill_table(const struct tracecore_function *functions, u32 count, uns
 			return -EINVAL;
 		hook->body = ips[i] + MCOUNT_INSN_SIZE;
 		hook->value = functions[i].stack_words << ID_BITS | (TRACECORE_ID_FUNCTION + i);
+		if (tc_watch_covers(TRACECORE_ID_FUNCTION + i))
+			hook->value |= WATCHED;
 	}
 	return 0;
 }

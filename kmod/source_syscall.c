@@ -3,26 +3,57 @@
 #include <asm/syscall.h>
 #include <asm/unistd.h>
 #include <linux/compat.h>
+#include <linux/threads.h>
+#include <linux/vmalloc.h>
 
 #include "probes.h"
 #include "record.h"
 #include "sources.h"
+#include "watch.h"
 
-static __always_inline u32 syscall_id(u32 number)
+#define NR_IDS (TRACECORE_ID_SYSCALL_IA32 + TRACECORE_NR_SYSCALLS)
+
+static bool watched[NR_IDS] __read_mostly;
+
+/* By tid, the TSC at which a watched syscall began, or 0. A task has nowhere else to keep it. */
+static u64 *began;
+
+static noinline void record_unusual(enum tracecore_kind kind, u32 number)
 {
 	const u32 table = in_ia32_syscall() ? TRACECORE_ID_SYSCALL_IA32 : TRACECORE_ID_SYSCALL;
+	const u32 id = table + min_t(u32, number & ~__X32_SYSCALL_BIT, TRACECORE_NR_SYSCALLS - 1);
+	unsigned long flags;
+	struct tc_cpu *cpu = tc_record_begin_calls(&flags, 1);
 
-	return table + min_t(u32, number & ~__X32_SYSCALL_BIT, TRACECORE_NR_SYSCALLS - 1);
+	if (!cpu)
+		return;
+	tc_record_put_call(cpu, kind, id);
+	if (watched[id]) {
+		u64 *start = &began[current->pid];
+
+		if (kind == TRACECORE_EXIT && *start)
+			tc_watch_call_ended(id, *start);
+		*start = kind == TRACECORE_ENTER ? rdtsc() : 0;
+	}
+	tc_record_end(cpu, flags);
+}
+
+static __always_inline void record(enum tracecore_kind kind, u32 number)
+{
+	if (unlikely(number >= TRACECORE_NR_SYSCALLS || in_ia32_syscall() || watched[number]))
+		record_unusual(kind, number);
+	else
+		tc_record_call(kind, TRACECORE_ID_SYSCALL + number);
 }
 
 static void on_enter(void *data, struct pt_regs *regs, long number)
 {
-	tc_record_call(TRACECORE_ENTER, syscall_id(number));
+	record(TRACECORE_ENTER, number);
 }
 
 static void on_exit(void *data, struct pt_regs *regs, long result)
 {
-	tc_record_call(TRACECORE_EXIT, syscall_id(syscall_get_nr(current, regs)));
+	record(TRACECORE_EXIT, syscall_get_nr(current, regs));
 }
 
 static struct tc_probe probes[] = {
@@ -30,16 +61,34 @@ static struct tc_probe probes[] = {
 	{ "sys_exit", on_exit },
 };
 
-static int attach(const struct tc_config *config)
-{
-	if (!(config->start.events & TRACECORE_EVENTS_SYSCALL))
-		return 0;
-	return tc_probes_attach(probes, ARRAY_SIZE(probes));
-}
-
 static void detach(void)
 {
 	tc_probes_detach(probes, ARRAY_SIZE(probes));
+	/* Only writers use it, and there are none. */
+	vfree(began);
+	began = NULL;
+}
+
+static int attach(const struct tc_config *config)
+{
+	bool any_watched = false;
+	int err;
+
+	if (!(config->start.events & TRACECORE_EVENTS_SYSCALL))
+		return 0;
+	for (u32 id = 0; id < NR_IDS; id++) {
+		watched[id] = tc_watch_covers(id);
+		any_watched |= watched[id];
+	}
+	if (any_watched) {
+		began = vzalloc(PID_MAX_LIMIT * sizeof(*began));
+		if (!began)
+			return -ENOMEM;
+	}
+	err = tc_probes_attach(probes, ARRAY_SIZE(probes));
+	if (err)
+		detach();
+	return err;
 }
 
 const struct tc_source tc_source_syscall = { attach, detach };

@@ -58,6 +58,16 @@ struct tracecore_probe {
 	__aligned_u64 functions; /* struct tracecore_function * */
 };
 
+/* Fires when a call of a syscall or a function returns after at least this long. */
+struct tracecore_watch {
+	__u32 id; /* as in the rings */
+	__u32 reserved;
+	__u64 ticks; /* not 0 */
+};
+
+#define TRACECORE_WATCHES_MAX (1u << 20)
+#define TRACECORE_MARK_GLOBS_MAX 4096u
+
 #define TRACECORE_START_CGROUP (1u << 0)	/* cgroup_fd is set */
 #define TRACECORE_START_STOP_ON_CLOSE (1u << 1) /* the capture ends with this open file */
 
@@ -94,6 +104,27 @@ struct tracecore_start {
 	__u32 nr_functions;
 	__u32 note_size;
 	__u32 reserved;
+	__aligned_u64 watches;	  /* struct tracecore_watch * */
+	__aligned_u64 mark_globs; /* each ends in a NUL; a mark that matches one fires */
+	__u32 nr_watches;
+	__u32 mark_globs_size;
+};
+
+#define TRACECORE_FIRING_NONE 0xffffffffu
+#define TRACECORE_FIRING_MARK 0x80000000u /* + the glob's index */
+
+/*
+ * The module holds one firing, and the device polls as readable while it does. Until
+ * that is taken, later ones are only counted. All but size is written by the module.
+ */
+struct tracecore_firing {
+	__u32 size;
+	__u32 id;
+	__u32 tid;
+	__u32 pid;
+	__u64 tsc;	 /* just after the record that fired */
+	__u64 ticks;	 /* the call's length */
+	__u64 held_back; /* since this ioctl was last made */
 };
 
 enum tracecore_state {
@@ -140,11 +171,12 @@ struct tracecore_user_mark {
 #define TRACECORE_IOC_START _IO(TRACECORE_IOC_TYPE, 0xc2)  /* struct tracecore_start */
 /* Takes 0. Returns once no writer is left inside a ring. ENODATA if nothing is recording. */
 #define TRACECORE_IOC_STOP _IO(TRACECORE_IOC_TYPE, 0xc3)
-#define TRACECORE_IOC_NOTE _IO(TRACECORE_IOC_TYPE, 0xc4) /* struct tracecore_note */
-#define TRACECORE_IOC_MARK _IO(TRACECORE_IOC_TYPE, 0xc5) /* struct tracecore_user_mark */
+#define TRACECORE_IOC_NOTE _IO(TRACECORE_IOC_TYPE, 0xc4)   /* struct tracecore_note */
+#define TRACECORE_IOC_MARK _IO(TRACECORE_IOC_TYPE, 0xc5)   /* struct tracecore_user_mark */
+#define TRACECORE_IOC_FIRING _IO(TRACECORE_IOC_TYPE, 0xc6) /* struct tracecore_firing */
 
 _Static_assert(sizeof(struct tracecore_function) == 16, "function");
-_Static_assert(sizeof(struct tracecore_start) == 72, "start");
+_Static_assert(sizeof(struct tracecore_start) == 96, "start");
 _Static_assert(sizeof(struct tracecore_status) == 48, "status");
 
 #endif /* _UAPI_TRACECORE_DEVICE_H */

@@ -6,6 +6,7 @@
 #include "runtime/calls.h"
 #include "runtime/message.h"
 #include "runtime/process.h"
+#include "runtime/watch.h"
 
 /* Stands for every name that comes after the table is full. */
 #define OTHER_SPANS_ID 1u
@@ -51,8 +52,14 @@ static void record_mark(uint64_t sp, const char *text, size_t size)
 
 void tracecore_mark(const char *text)
 {
-	if (tc_process_session())
-		record_mark(RETURN_SLOT(), text, tc_text_length(text, TRACECORE_DATA_MAX));
+	struct tc_thread *thread = tc_thread_get();
+	size_t size;
+
+	if (!thread)
+		return;
+	size = tc_text_length(text, TRACECORE_DATA_MAX);
+	record_mark(RETURN_SLOT(), text, size);
+	tc_watch_mark(thread, text, size);
 }
 
 void tracecore_event(uint32_t type, const void *data, size_t size)
@@ -81,14 +88,14 @@ void tracecore_arg(uint64_t value)
 
 void tracecore_trigger(const char *reason)
 {
-	const uint32_t session = tc_process_session();
+	struct tc_thread *thread = tc_thread_get();
 	size_t size;
 
-	if (!session)
+	if (!thread)
 		return;
 	size = tc_text_length(reason, TRACECORE_DATA_MAX);
 	record_mark(RETURN_SLOT(), reason, size);
-	tc_message_text(TC_MESSAGE_TRIGGER, session, 0, reason, size);
+	tc_watch_trigger(thread, reason, size);
 }
 
 /* FNV-1a: the runtime has libc alone, and may not even call that. Never 0. */

@@ -7,6 +7,7 @@
 #include "runtime/calls.h"
 
 #include "runtime/process.h"
+#include "runtime/watch.h"
 
 /* Past this depth a tail call ends its chain, so that an endless one takes no more frames. */
 #define CHAIN_DEPTH_MAX 4096
@@ -39,6 +40,7 @@ static void push(struct tc_thread *thread, struct tc_frame frame)
 /* Ends the frame at @depth, unless a signal handler has. */
 static void pop(struct tc_thread *thread, uint32_t depth, enum tracecore_kind kind)
 {
+	const uint64_t start = thread->starts[depth];
 	struct tc_view view;
 
 	do {
@@ -48,6 +50,8 @@ static void pop(struct tc_thread *thread, uint32_t depth, enum tracecore_kind ki
 	} while (!tc_ring_pop(thread, &view, kind, TC_READ_ONCE(tc_control.threshold)));
 	if (view.top.word & TC_FRAME_ENDED)
 		__atomic_sub_fetch(&thread->nr_ended_spans, 1, __ATOMIC_RELAXED);
+	if (view.top.word & (TC_FRAME_SPAN | TC_FRAME_WATCHED))
+		tc_watch_ended(thread, view.top, view.tsc - start);
 }
 
 static void pop_unwound(struct tc_thread *thread, const struct tc_view *view)
@@ -133,13 +137,18 @@ void tc_calls_unwind(struct tc_thread *thread, uint64_t sp)
 	while (tc_ring_peek(thread, &view), is_stale(thread, &view, sp));
 }
 
-void tc_calls_enter(struct tc_thread *thread, uint64_t sp, uint32_t id)
+void tc_calls_enter(struct tc_thread *thread, uint64_t sp, uint32_t cell)
 {
+	const uint32_t watch = (cell >> TC_CELL_WATCH_SHIFT) % TC_WATCHES_MAX;
+	const uint32_t flags = cell & TC_CELL_WATCHED ?
+				       TC_FRAME_WATCHED | watch << TC_FRAME_WATCH_SHIFT :
+				       0;
+	const uint32_t id = tc_cell_id(cell);
 	struct tc_view view;
 
 	tc_ring_peek(thread, &view);
 	if (view.top.word & TC_FRAME_JUMPED && sp_of(view.top) == sp) {
-		push(thread, make_frame(sp, id, TC_FRAME_CHAINED));
+		push(thread, make_frame(sp, id, flags | TC_FRAME_CHAINED));
 		return;
 	}
 	tc_calls_unwind(thread, sp);
@@ -147,7 +156,7 @@ void tc_calls_enter(struct tc_thread *thread, uint64_t sp, uint32_t id)
 	if (view.depth == TC_DEPTH_MAX)
 		drop(thread, TRACECORE_LOSS_STACK, 2);
 	else
-		push(thread, make_frame(sp, id, 0));
+		push(thread, make_frame(sp, id, flags));
 }
 
 /*

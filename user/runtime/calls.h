@@ -17,7 +17,7 @@ struct tc_thread *tc_calls_begin(uint64_t sp, uint32_t events);
 /* Ends the frames that cannot be callers of a function whose return address is at @sp. */
 void tc_calls_unwind(struct tc_thread *thread, uint64_t sp);
 
-void tc_calls_enter(struct tc_thread *thread, uint64_t sp, uint32_t id);
+void tc_calls_enter(struct tc_thread *thread, uint64_t sp, uint32_t cell);
 /* @id, which may be 0, names the function in case its entry was not seen. */
 void tc_calls_exit(struct tc_thread *thread, uint64_t sp, enum tracecore_kind kind, uint32_t id);
 /* A tail call into traced code. */

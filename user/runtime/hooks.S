@@ -120,6 +120,7 @@ begin_hook tracecore_v1_enter
 	mov	(%rdi, %r11), %edi
 	shl	$32, %rdi
 	jz	.Lenter_end
+	js	.Lenter_abort		/* TC_CELL_WATCHED */
 	begin_event enter
 	need_room enter
 	or	%rdi, %rax

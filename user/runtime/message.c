@@ -185,6 +185,18 @@ bool tc_message_ring(uint32_t session, long ring_fd)
 	return true;
 }
 
+void tc_message_slow_call(uint32_t session, uint32_t id, uint64_t ticks)
+{
+	struct letter letter = {
+		.message = { .type = TC_MESSAGE_TRIGGER,
+			     .session = session,
+			     .id = id,
+			     .ticks = ticks },
+	};
+
+	deliver_to_keeper(&letter);
+}
+
 bool tc_message_text(enum tc_message_type type, uint32_t session, uint32_t id, const char *text,
 		     size_t size)
 {

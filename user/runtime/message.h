@@ -18,6 +18,7 @@ void tc_message_find_keeper(void);
 /* The rest go to the attached keeper, and end the session if that is gone. */
 void tc_message_sync(void);
 bool tc_message_ring(uint32_t session, long ring_fd);
+void tc_message_slow_call(uint32_t session, uint32_t id, uint64_t ticks);
 bool tc_message_text(enum tc_message_type type, uint32_t session, uint32_t id, const char *text,
 		     size_t size);
 

@@ -9,7 +9,7 @@
 #include "runtime/exports.h"
 #include "runtime/layout.h"
 #include "runtime/message.h"
-#include "runtime/thread.h"
+#include "runtime/watch.h"
 
 _Static_assert(offsetof(struct tc_control, threshold) == TC_CONTROL_THRESHOLD, "layout.h");
 _Static_assert(offsetof(struct tc_control, session) == TC_CONTROL_SESSION, "layout.h");
@@ -60,6 +60,7 @@ static bool start(void)
 		return false;
 	tc_threads_init();
 	tc_control.version = TC_PROTOCOL_VERSION;
+	tc_control.span_watches = (uintptr_t)tc_span_watches;
 	tc_control.active = (uintptr_t)&tracecore_active;
 	tc_family->anchor.control = (uintptr_t)&tc_control;
 	/* From here on a keeper may join. */

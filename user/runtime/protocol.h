@@ -54,6 +54,8 @@ struct tc_anchor {
 #define TC_CONTROL_TRUST_KEEPER (1u << 1)
 
 #define TC_ADDRESS_SIZE 108
+#define TC_WATCHES_MAX 32
+#define TC_MARK_GLOBS_SIZE 512
 
 struct tc_control {
 	/* The runtime's. */
@@ -71,6 +73,15 @@ struct tc_control {
 	uint32_t nr_blocks;	       /* at least 2 */
 	uint32_t address_size;	       /* bytes of address; 0 while no keeper is attached */
 	char address[TC_ADDRESS_SIZE]; /* a sockaddr_un's sun_path, of a SOCK_SEQPACKET socket */
+
+	/* The runtime's: uint8_t[TC_FIRST_FUNCTION_ID], which the keeper sets to 1 + a span's watch. */
+	uint64_t span_watches;
+	/* The keeper's. After a TC_MESSAGE_TRIGGER, others are only counted for this many ticks. */
+	uint64_t quiet_ticks;
+	uint64_t watch_ticks
+		[TC_WATCHES_MAX]; /* a watched call fires if it lasts this long; 0: never */
+	/* Globs of * and ?, each ending in a NUL, until an empty one. A mark that matches fires. */
+	char mark_globs[TC_MARK_GLOBS_SIZE];
 };
 
 #define TC_RUNTIME_BLOCK_MAX (256u << 10)
@@ -108,6 +119,20 @@ static inline uint32_t tc_cell(uint32_t id)
 	return (uint32_t)TRACECORE_ENTER << 29 | id;
 }
 
+#define TC_CELL_WATCHED (1u << 31)
+#define TC_CELL_WATCH_SHIFT 24
+
+/* For an entry whose calls are timed against watch_ticks[@watch]. @id is below 1 << 24. */
+static inline uint32_t tc_watched_cell(uint32_t id, uint32_t watch)
+{
+	return TC_CELL_WATCHED | watch << TC_CELL_WATCH_SHIFT | id;
+}
+
+static inline uint32_t tc_cell_id(uint32_t cell)
+{
+	return cell & (cell & TC_CELL_WATCHED ? (1u << TC_CELL_WATCH_SHIFT) - 1 : TRACECORE_ID_MAX);
+}
+
 /*
  * The start of a thread's memfd, which is sealed against growing and shrinking. A
  * keeper may punch holes in it. Blocks carry no mono_ns, which would cost a syscall.
@@ -117,6 +142,7 @@ struct tc_thread_ring {
 	uint32_t tid;			/* in the program's pid namespace */
 	uint32_t exited;		/* release-stored once the thread has written its last */
 	char comm[TRACECORE_COMM_SIZE]; /* as of the ring's creation, then of the thread's exit */
+	uint64_t held_back;		/* triggers of this thread that fell within quiet_ticks */
 };
 
 /*
@@ -132,8 +158,10 @@ enum tc_message_type {
 	TC_MESSAGE_RING = 2,
 	/* The text is the name of span id, for this image. */
 	TC_MESSAGE_SPAN = 3,
-	/* tracecore_trigger() was called; the text is its reason. */
+	/* A watched call of id has lasted ticks. With id 0: tracecore_trigger(), and its reason. */
 	TC_MESSAGE_TRIGGER = 4,
+	/* A mark with this text matches mark_globs' entry number id. It counts as a trigger. */
+	TC_MESSAGE_MARK = 5,
 };
 
 /* The descriptors that come with a message, in this order. */
@@ -148,14 +176,15 @@ struct tc_message {
 	uint64_t control; /* struct tc_control * */
 	uint64_t image;
 	uint64_t tsc; /* when it was sent */
+	uint64_t ticks;
 	uint32_t session;
 	uint32_t tid; /* in the program's pid namespace */
 	uint32_t id;
 	uint32_t text_size; /* at most TRACECORE_DATA_MAX bytes follow, with no NUL */
 };
 
-_Static_assert(sizeof(struct tc_control) == 168, "control");
+_Static_assert(sizeof(struct tc_control) == 952, "control");
 _Static_assert(sizeof(struct tc_module) == 80, "module");
-_Static_assert(sizeof(struct tc_message) == 48, "message");
+_Static_assert(sizeof(struct tc_message) == 56, "message");
 
 #endif /* TC_RUNTIME_PROTOCOL_H */

@@ -310,6 +310,7 @@ bool tc_ring_push(struct tc_thread *thread, const struct tc_view *view, struct t
 		{ position_of(view), enter_record(frame, view->tsc) },
 		{ &slot->key, frame.key },
 		{ &slot->word, frame.word },
+		{ &thread->starts[view->depth + 1], view->tsc },
 		{ &view->block->state, view->state + DEPTH_ONE + 1 },
 	};
 

@@ -36,7 +36,7 @@ static const uint8_t *skip(const uint8_t *code, const char *bytes, size_t size)
 #define ENDBR64 "\xf3\x0f\x1e\xfa"
 #define SLED_THAT_IS_ON "\xa8\x09\x0f\x1f\x40\x00"
 
-uint32_t tc_site_id(const uint8_t *site)
+uint32_t tc_site_cell(const uint8_t *site)
 {
 	const uint8_t *callee = site + read_int32(site - sizeof(int32_t));
 	const struct tc_hook_label *label = (const void *)(callee + TC_HOOK_LABEL);
@@ -46,7 +46,7 @@ uint32_t tc_site_id(const uint8_t *site)
 	if ((uintptr_t)callee % TC_HOOK_SIZE || label->magic != TC_HOOK_MAGIC)
 		return 0;
 	module = (const void *)((const char *)&label->module + label->module);
-	return *(const uint32_t *)(module->cells + ((uintptr_t)site & -4ul)) & TRACECORE_ID_MAX;
+	return *(const uint32_t *)(module->cells + ((uintptr_t)site & -4ul));
 }
 
 static uint64_t register_value(const struct tc_registers *r, unsigned int number)
@@ -116,7 +116,7 @@ bool tc_site_jumps_to_traced(const struct tc_registers *registers)
 		const uint8_t *call = SKIP(start, SLED_THAT_IS_ON);
 
 		if (*call == 0xe8)
-			return tc_site_id(call + CALL_SIZE);
+			return tc_site_cell(call + CALL_SIZE);
 		start = SKIP(start, "\xf2");
 		code = SKIP(start, "\xff\x25") != start ? jump_target(registers, start) : NULL;
 	}
@@ -127,11 +127,12 @@ void tc_hook_slow(int hook, const struct tc_registers *registers)
 {
 	const uint64_t sp = (uintptr_t)&registers->return_address;
 	struct tc_thread *thread = tc_calls_begin(sp, 1);
-	uint32_t id;
+	uint32_t cell, id;
 
 	if (!thread)
 		return;
-	id = tc_site_id(registers->site);
+	cell = tc_site_cell(registers->site);
+	id = tc_cell_id(cell);
 	if (hook == TC_HOOK_EXIT)
 		tc_calls_exit(thread, sp, TRACECORE_EXIT, id);
 	else if (hook == TC_HOOK_TAIL && tc_site_jumps_to_traced(registers))
@@ -139,6 +140,6 @@ void tc_hook_slow(int hook, const struct tc_registers *registers)
 	else if (hook == TC_HOOK_TAIL)
 		tc_calls_exit(thread, sp, TRACECORE_EXIT_TAIL_OUT, id);
 	else if (id)
-		tc_calls_enter(thread, sp, id);
+		tc_calls_enter(thread, sp, cell);
 	tc_thread_put(thread);
 }

@@ -15,8 +15,8 @@ struct tc_registers {
 	uint64_t return_address; /* the function's */
 };
 
-/* The id in the cell of the call that returns to @site, or 0. */
-uint32_t tc_site_id(const uint8_t *site);
+/* The cell of the call that returns to @site, or 0. */
+uint32_t tc_site_cell(const uint8_t *site);
 
 /* Does the tail call at the site go to a function whose entry is being recorded? */
 bool tc_site_jumps_to_traced(const struct tc_registers *registers);

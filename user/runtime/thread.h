@@ -14,6 +14,8 @@
 #define TC_FRAME_ENDED (1u << 1)   /* a span that ends as soon as it is on top */
 #define TC_FRAME_JUMPED (1u << 2)  /* has made a tail call into traced code */
 #define TC_FRAME_CHAINED (1u << 3) /* was entered by that tail call of the frame below */
+#define TC_FRAME_WATCHED (1u << 4)
+#define TC_FRAME_WATCH_SHIFT 8 /* of its index in watch_ticks */
 
 struct tc_frame {
 	/* The address of the call's return address, less 1 if flagged. A span has its parent's. */
@@ -50,6 +52,7 @@ struct tc_thread {
 
 	/* The depth is in the open block's state. frames[0] lies above every stack. */
 	struct tc_frame frames[TC_DEPTH_MAX + 1] __attribute__((aligned(64)));
+	uint64_t starts[TC_DEPTH_MAX + 1]; /* the full TSC, of frames that the slow path pushed */
 };
 
 /* The offset of this thread's struct rseq from its thread pointer. */
