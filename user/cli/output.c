@@ -29,7 +29,7 @@ int tc_cli_output_open(struct tc_cli_output *output, const struct tc_output_opti
 	struct tc_error error;
 
 	*output = (struct tc_cli_output){ .prints = !options->path };
-	if (output->prints) {
+	if (!options->path) {
 		output->name = "a scratch file in TMPDIR";
 		output->fd = tc_tempfile_open(&error);
 		return output->fd < 0 ? tc_cli_fail(&error) : TC_EXIT_DONE;
