@@ -2,16 +2,16 @@
 # SPDX-License-Identifier: MIT
 #
 # Duktape's speed: plain, with tracing off, under --max-overhead, and with every function traced by
-# tracecore, uftrace and XRay's flight recorder. The set-ups take turns. A figure is the tenth
+# tracecore, uftrace and XRay's flight recorder. The set-ups take turns. A figure is the first
 # percentile of a round's CPU time, which leaves out the work of uftrace's writer process.
 # shellcheck source=tests/bench/common.bash
 source tests/bench/common.bash
 
-runs=${BENCH_RUNS:-5}
+runs=${BENCH_RUNS:-10}
 work=("$sources/interpreter.js" work)
 # A round makes well over this many calls.
 least_calls=50000
-traced_rounds=10
+traced_rounds=5
 
 # keep NAME: adds the rounds in ./result to NAME's, if the script computed what it should.
 keep() {
@@ -40,10 +40,12 @@ tracers() {
 measure() {
 	local compiler=$1 tracer us
 
-	"./plain-$compiler" "${work[@]}" 100 >result
-	keep "plain-$compiler"
-	"./tracecore-$compiler" "${work[@]}" 100 >result
-	keep "off-$compiler"
+	for _ in {1..10}; do
+		"./plain-$compiler" "${work[@]}" 10 >result
+		keep "plain-$compiler"
+		"./tracecore-$compiler" "${work[@]}" 10 >result
+		keep "off-$compiler"
+	done
 
 	# Muting takes a moment to settle, so only the last rounds count.
 	quietly tracectl record --max-overhead 10% -o tracecore.out -- \
@@ -63,7 +65,7 @@ measure() {
 # slowdown SETUP COMPILER [BASE]
 slowdown() {
 	if [[ -f $1-$2.times ]]; then
-		ratio "$(percentile 10 "$1-$2.times")" "$(percentile 10 "${3:-plain}-$2.times")"
+		ratio "$(percentile 1 "$1-$2.times")" "$(percentile 1 "${3:-plain}-$2.times")"
 	else
 		echo -
 	fi
@@ -84,8 +86,8 @@ for ((run = 0; run < runs; run++)); do
 done
 
 printf '%-36s %8s %9s\n' "Duktape's time, over the plain one" gcc clang-19 \
-	"plain, in microseconds a round" "$(percentile 10 plain-gcc.times)" \
-	"$(percentile 10 plain-clang-19.times)"
+	"plain, in microseconds a round" "$(percentile 1 plain-gcc.times)" \
+	"$(percentile 1 plain-clang-19.times)"
 row "tracecore, tracing off" off
 row "tracecore, --max-overhead 10%" limited
 for us in 0 5; do

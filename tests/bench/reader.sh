@@ -7,7 +7,7 @@
 # shellcheck source=tests/bench/common.bash
 source tests/bench/common.bash
 
-runs=${BENCH_RUNS:-3}
+runs=${BENCH_RUNS:-5}
 work=("$sources/interpreter.js" work)
 declare -A events bytes
 
@@ -68,7 +68,6 @@ at_least "uftrace's events" "${events[uftrace]}" 16000000
 for ((run = 0; run < runs; run++)); do
 	measure short tracectl report short.trace
 	measure uftrace uftrace report -d uftrace.out
-	measure short tracectl report short.trace
 	measure long tracectl report long.trace
 done
 
@@ -81,6 +80,7 @@ target "peak MB" "$(megabytes short)" '<=' 64
 target "bytes an event" "$(bytes_an_event short)" '<=' 2
 target "ten times the events: time an event, over the short trace's" \
 	"$(ratio "$(ns_an_event long)" "$(ns_an_event short)")" '<=' 1.2
-target "ten times the events: MB more" \
-	"$(awk "BEGIN { print $(megabytes long) - $(megabytes short) }")" '<=' 8
+# Exact percentiles keep each distinct long duration, up to a fixed budget.
+target "ten times the events: peak MB, over the short trace's" \
+	"$(ratio "$(megabytes long)" "$(megabytes short)")" '<=' 2
 finish
