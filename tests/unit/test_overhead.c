@@ -53,7 +53,7 @@ static void the_hottest_go_first_and_no_more_than_needed(void **state)
 static void a_short_function_goes_before_a_hotter_longer_one(void **state)
 {
 	struct tc_heat sample[] = { function(1, 900, 20000), function(2, 800, 50) };
-	struct tc_load load = load_of(sample, 2, 1e6);
+	struct tc_load load = load_of(sample, 2, 1.3e6);
 
 	(void)state;
 	assert_int_equal(tc_overhead_choose(&load, sample, 2), 1);

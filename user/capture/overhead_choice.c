@@ -4,8 +4,8 @@
 #include <math.h>
 #include <stdlib.h>
 
-/* Aim below the limit, so that noise does not start one round after another. */
-#define HEADROOM 0.8
+/* Aim below the limit: a sample is short, and misses some of the functions that are hot. */
+#define HEADROOM 0.6
 /* Where events seem to take all the time, their cost is overestimated. The next round corrects. */
 #define OWN_SHARE_MIN 0.2
 /* Fewer events than this in a sample say nothing about a function's rate. */
