@@ -74,8 +74,9 @@ static struct tc_trace_writer *start(int fd, uint32_t nr_rings)
 
 static struct sample make_sample(size_t nr_blocks, uint32_t words_max, bool flush_each)
 {
-	static const struct tc_trace_name names[] = { { 9, TC_LAYER_IRQ, "nine", NULL, 0 },
-						      { 2, TC_LAYER_USER, "two", "two.c", 22 } };
+	static const struct tc_trace_name names[] = { { 9, TC_LAYER_IRQ, "nine", NULL, 0, NULL, 0 },
+						      { 2, TC_LAYER_USER, "two", "two.c", 22, NULL,
+							0 } };
 	struct sample sample = { .nr_blocks = nr_blocks,
 				 .blocks = calloc(nr_blocks, sizeof(uint64_t *)) };
 	int fd = memfd_create("trace", 0);
