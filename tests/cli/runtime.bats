@@ -15,13 +15,16 @@ setup_file() {
 	for cc in "${COMPILERS[@]}"; do
 		local build=(tracectl cc "$cc" -O2 -gdwarf-4 -D_GNU_SOURCE -pthread) from=$TOP/tests/runtime
 
-		for name in registers control process; do
+		for name in registers control process exits; do
 			"${build[@]}" -o "$name-$cc" "$from/$name.c"
 		done
-		"${build[@]}" -foptimize-sibling-calls -o "tails-$cc" "$from/tails.c"
 		"${build[@]}" -shared -fPIC -o "plugin-$cc" "$from/plugin.c"
+		"${build[@]}" -shared -fPIC -DLARGE -o "plugin-$cc-large" "$from/plugin.c"
+		"${build[@]}" -foptimize-sibling-calls -o "tails-$cc" "$from/tails.c" "$PWD/plugin-$cc" -Wl,-z,lazy
 		"${build[@]}" -o "api-$cc" "$from/api.cc" -lstdc++
 	done
+	tracectl cc clang-19 -O2 -D_GNU_SOURCE -DMUSTTAIL -o musttail-clang-19 "$TOP/tests/runtime/tails.c" \
+		"$PWD/plugin-clang-19" -Wl,-z,now
 }
 
 # each PROGRAM SCENARIO [RECORD OPTION...] -- CHECK...: records with each compiler, runs CHECK.
@@ -77,6 +80,20 @@ dropped() {
 @test "tail calls: direct, through a pointer, and out of traced code" {
 	each tails chain -- tree 'main .chain ..first:tail ...middle:tail ....last'$(
 		)' ..into_out:tail ...out:tail-out ..into_out:tail ...out:tail-out'
+}
+
+@test "a tail call through the PLT is followed once its entry is bound" {
+	each tails plt -- tree 'main .through_plt ..to_library:tail-out ..plugin_entry ...plugin_inner'$(
+		)' ..to_library:tail ...plugin_entry ....plugin_inner'
+}
+
+@test "musttail makes tail calls, and nothing else does" {
+	COMPILERS=(clang-19)
+	each musttail chain -- tree 'main .chain ..first:tail ...middle:tail ....last'$(
+		)' ..into_out:tail ...out ..into_out:tail ...out'
+	each musttail plt -- tree 'main .through_plt ..to_library:tail ...plugin_entry ....plugin_inner'$(
+		)' ..to_library:tail ...plugin_entry ....plugin_inner'
+	each musttail endless -- counts ping=100001 pong=100000
 }
 
 @test "a call that migrates and sleeps, then tail-calls a short one, is kept" {
@@ -181,6 +198,37 @@ too_deep_is_counted() {
 
 @test "a library that is loaded and unloaded many times is traced each time" {
 	each process plugins -- counts plugin_entry=20 plugin_inner=20
+}
+
+@test "threads whose first event is in a key's destructor give their rings back" {
+	each exits brief-threads --user-fn farewell -- counts farewell=100
+}
+
+@test "threads whose first event is after their destructors harm no later thread" {
+	each exits brief-threads --user-fn free -- gives 'map(select(.name == "free").tid) | unique | length' 151
+	each exits brief-threads --user-fn free --user-fn farewell -- counts farewell=100
+}
+
+@test "two runtimes in one process, by dlmopen, leave each other's threads alone" {
+	each exits namespaces -- counts step=6 plugin_entry=3
+}
+
+stack_use_is_small() {
+	counts step=1
+	cat out
+	(($(<out) < 1536))
+}
+
+@test "the first event of a process fits on a small stack" {
+	each exits stack-use --user-fn step -- stack_use_is_small
+}
+
+@test "a library still runs after exit has finalised it and another has been loaded" {
+	each exits late-load -- counts plugin_entry=1
+}
+
+@test "a handler that jumps out of a message to the keeper leaves no descriptor open" {
+	each exits interrupted-messages -- counts interrupted_messages=1
 }
 
 @test "under valgrind" {

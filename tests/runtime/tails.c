@@ -1,9 +1,15 @@
 // SPDX-License-Identifier: MIT
-/* Built with -foptimize-sibling-calls. */
+/* Built with -foptimize-sibling-calls, and by clang with -DMUSTTAIL instead. */
 #include <sched.h>
 #include <unistd.h>
 
 #include "scenario.h"
+
+#ifdef MUSTTAIL
+#define TAIL __attribute__((musttail))
+#else
+#define TAIL
+#endif
 
 CALL int last(int x)
 {
@@ -12,14 +18,14 @@ CALL int last(int x)
 
 CALL int middle(int x)
 {
-	return last(2 * x);
+	TAIL return last(2 * x);
 }
 
 int (*volatile by_pointer[2])(int) = { middle, middle };
 
 CALL int first(int x)
 {
-	return by_pointer[x & 1](x + 3);
+	TAIL return by_pointer[x & 1](x + 3);
 }
 
 CALL int out(int microseconds)
@@ -29,7 +35,7 @@ CALL int out(int microseconds)
 
 CALL int into_out(int microseconds)
 {
-	return out(microseconds);
+	TAIL return out(microseconds);
 }
 
 CALL void chain(void)
@@ -85,12 +91,14 @@ long pong(long n);
 
 CALL long ping(long n)
 {
-	return n ? pong(n - 1) : 7;
+	if (!n)
+		return 7;
+	TAIL return pong(n - 1);
 }
 
 CALL long pong(long n)
 {
-	return ping(n);
+	TAIL return ping(n);
 }
 
 CALL void endless(void)
@@ -98,4 +106,19 @@ CALL void endless(void)
 	CHECK(ping(100000) == 7);
 }
 
-MAIN({ "chain", chain }, { "legs", legs }, { "wandering", wandering }, { "endless", endless })
+int plugin_entry(int x);
+
+CALL int to_library(int x)
+{
+	TAIL return plugin_entry(x);
+}
+
+/* The first call finds the PLT entry unbound. */
+CALL void through_plt(void)
+{
+	CHECK(to_library(1) == 4);
+	CHECK(to_library(2) == 6);
+}
+
+MAIN({ "chain", chain }, { "legs", legs }, { "wandering", wandering }, { "endless", endless },
+     { "plt", through_plt })

@@ -8,9 +8,10 @@ RUNTIME_MODULE_OBJECTS := $(addprefix $(BUILD)/obj/user/runtime/,module.pic.o mo
 RUNTIME_HEADERS := $(patsubst user/%,$(BUILD)/%,$(wildcard user/include/tracecore/*.h))
 
 # This code runs between a program's instructions. It may use no vector register, no sanitizer and
-# no call that the compiler makes up, so these come after CFLAGS.
+# no call that the compiler makes up, so these come after CFLAGS. Lazy binding would take kilobytes
+# of a stack that may be small.
 RUNTIME_CFLAGS := -fPIC -fvisibility=hidden -mgeneral-regs-only -fno-builtin -fno-stack-protector \
-	-fno-sanitize=all -fno-lto -fno-strict-aliasing -U_FORTIFY_SOURCE -minline-all-stringops
+	-fno-sanitize=all -fno-lto -fno-strict-aliasing -U_FORTIFY_SOURCE -minline-all-stringops -fno-plt
 
 all: $(BUILD)/lib/libtracecore.a $(BUILD)/lib/libtracecore.so $(BUILD)/lib/tracecore/module.o \
 	$(RUNTIME_HEADERS)

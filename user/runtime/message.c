@@ -204,8 +204,12 @@ bool tc_message_text(enum tc_message_type type, uint32_t session, uint32_t id, c
 		.message = { .type = type, .session = session, .id = id, .text_size = size },
 		.text = text,
 	};
+	/* A handler that never returned, or a cancellation, would leave the socket open. */
+	const uint64_t signals = tc_block_signals();
+	const bool delivered = deliver_to_keeper(&letter);
 
-	return deliver_to_keeper(&letter);
+	tc_restore_signals(signals);
+	return delivered;
 }
 
 /* The rest runs only in the runtime's constructor, where libc is safe. */
@@ -219,7 +223,7 @@ static bool offer(const char *name, size_t size)
 	if (!size || size > sizeof(path))
 		return false;
 	tc_copy(path, name, size);
-	if (path[0] == '@')
+	if (name[0] == '@')
 		path[0] = '\0';
 	return !deliver(path, size, &letter) && TC_READ_ONCE(tc_control.address_size);
 }

@@ -2,6 +2,7 @@
 /* Starts the runtime, and keeps the list of modules. The dynamic linker serialises the calls. */
 #include "runtime/process.h"
 
+#include <dlfcn.h>
 #include <elf.h>
 #include <errno.h>
 #include <sys/auxv.h>
@@ -24,6 +25,7 @@ struct tc_family *tc_family;
 struct retired_cells {
 	struct retired_cells *next;
 	size_t size;
+	uint64_t header; /* the module's */
 };
 
 static struct retired_cells *retired;
@@ -93,31 +95,60 @@ static size_t cells_size(const struct tc_module *module)
 	return TC_PAGE_SIZE + (module->text_end - module->text_start) + sizeof(uint32_t);
 }
 
+static void push_retired(struct retired_cells *cells)
+{
+	cells->next = TC_READ_ONCE(retired);
+	/* Pairs with the exchange in free_retired(). */
+	while (!__atomic_compare_exchange_n(&retired, &cells->next, cells, false, __ATOMIC_RELEASE,
+					    __ATOMIC_RELAXED))
+		continue;
+}
+
+/* Another object at the same address delays the answer until that has gone too. */
+static bool is_unmapped(uint64_t header, const struct tc_module *loading)
+{
+	struct dl_find_object object;
+
+	return header == loading->header || _dl_find_object((void *)header, &object) ||
+	       (uintptr_t)object.dlfo_map_start != header;
+}
+
+static void free_retired(const struct tc_module *loading)
+{
+	struct retired_cells *old = __atomic_exchange_n(&retired, NULL, __ATOMIC_ACQUIRE), *next;
+
+	for (; old; old = next) {
+		next = old->next;
+		if (is_unmapped(old->header, loading))
+			tc_syscall(munmap, old, old->size);
+		else
+			push_retired(old);
+	}
+}
+
 /* They cost address space alone until a keeper writes them. */
 static void map_cells(struct tc_module *module)
 {
 	const char *cells;
 
-	while (retired) {
-		struct retired_cells *old = retired;
-
-		retired = old->next;
-		tc_syscall(munmap, old, old->size);
-	}
+	free_retired(module);
 	cells = tc_map(NULL, cells_size(module), PROT_READ | PROT_WRITE,
 		       MAP_PRIVATE | MAP_ANONYMOUS, -1);
 	module->cells = cells ? (uintptr_t)cells + TC_PAGE_SIZE - module->text_start : 0;
 }
 
-/* At exit, other threads still run the module's code. So its cells wait for the next load. */
+/*
+ * exit() runs destructors without the dynamic linker's lock, and unmaps nothing, so the module's
+ * code may go on running. Its cells wait for a load that finds it gone.
+ */
 static void retire_cells(const struct tc_module *module)
 {
 	struct retired_cells *old = (void *)(module->cells + module->text_start - TC_PAGE_SIZE);
 
 	if (!module->cells)
 		return;
-	*old = (struct retired_cells){ retired, cells_size(module) };
-	retired = old;
+	*old = (struct retired_cells){ .size = cells_size(module), .header = module->header };
+	push_retired(old);
 }
 
 static void tell_keeper_of_modules(void)

@@ -30,7 +30,11 @@ _Static_assert(sizeof(struct tc_frame) == 1 << TC_FRAME_SHIFT, "layout.h");
 #define INLINE_KEYS 32
 /* x87, SSE, AVX and AVX-512. */
 #define VECTOR_COMPONENTS 0xe7
-#define VECTOR_STATE_SIZE 2688
+/*
+ * The ring outlasts the first rounds of destructors, so that the program's own are recorded.
+ * If one of those made the thread's first event, this is as many rounds as are left.
+ */
+#define EXIT_ROUNDS (PTHREAD_DESTRUCTOR_ITERATIONS - 1)
 
 /* What the fast paths see of a thread that has no ring: never armed. */
 static uint64_t unarmed[TC_THREAD_FRAMES / sizeof(uint64_t)] __attribute__((aligned(TC_PAGE_SIZE)));
@@ -40,8 +44,6 @@ THREAD_LOCAL struct tc_thread *tc_self = NO_THREAD;
 
 /* What the thread needs without a struct tc_thread, or after it. */
 static THREAD_LOCAL struct {
-	void *ring;
-	size_t ring_size;
 	uint32_t failed_session;
 	bool attaching;
 	uint8_t exit_rounds;
@@ -75,50 +77,73 @@ void tc_thread_note_name(void)
 		tc_syscall(prctl, PR_GET_NAME, tc_self->ring->comm);
 }
 
-static void release(void)
+/* Nothing can write to @thread any more. */
+static void free_thread(struct tc_thread *thread)
 {
-	const uint64_t signals = tc_block_signals();
-	struct tc_thread *thread = tc_self;
-
-	tc_thread_note_name();
 	if (thread->session)
 		/* Pairs with the keeper's load. */
 		__atomic_store_n(&thread->ring->exited, 1, __ATOMIC_RELEASE);
-	tc_self = NO_THREAD;
+	if (thread->mapping)
+		tc_syscall(munmap, thread->mapping, thread->mapping_size);
 	tc_syscall(munmap, thread, sizeof(*thread));
-	if (local.ring)
-		tc_syscall(munmap, local.ring, local.ring_size);
-	local.ring = NULL;
+}
+
+/*
+ * The key's value is the struct tc_thread. A thread whose first event comes after its
+ * destructors, as in a traced free(), dies with the value set, and glibc hands that on with the
+ * stack to a later thread. The value may also be a stranger's: dlmopen() makes keys collide.
+ */
+static void free_if_orphan(struct tc_thread *value)
+{
+	if (value && value != tc_self && !((uintptr_t)value % TC_PAGE_SIZE) &&
+	    value->self == &tc_self)
+		free_thread(value);
+}
+
+static void on_thread_exit(void *value)
+{
+	struct tc_thread *thread;
+	uint64_t signals;
+
+	free_if_orphan(value);
+	thread = tc_self;
+	if (thread == NO_THREAD)
+		return;
+	if (++local.exit_rounds < EXIT_ROUNDS) {
+		pthread_setspecific(exit_key, thread);
+		return;
+	}
+	signals = tc_block_signals();
+	tc_thread_note_name();
+	tc_self = NO_THREAD;
+	free_thread(thread);
 	tc_restore_signals(signals);
 }
 
-/* Waits for the last round of destructors, so that the program's own are recorded. */
-static void on_thread_exit(void *value)
+static void claim_exit_key(struct tc_thread *thread)
 {
-	if (++local.exit_rounds < PTHREAD_DESTRUCTOR_ITERATIONS)
-		pthread_setspecific(exit_key, value);
-	else
-		release();
+	thread->self = &tc_self;
+	free_if_orphan(pthread_getspecific(exit_key));
+	pthread_setspecific(exit_key, thread);
 }
 
-/* The one call into libc from a hook, which may use the vector registers. */
-static void watch_for_exit(void)
+/* The only calls into libc from a hook. They may use the vector registers. */
+static void watch_for_exit(struct tc_thread *thread)
 {
-	char state[VECTOR_STATE_SIZE] __attribute__((aligned(64)));
-
 	if (exit_key >= INLINE_KEYS)
 		return;
 	if (has_xsave) {
-		/* xsave leaves most of its header unwritten, and xrstor wants that zero. */
-		for (int i = 512; i < 576; i++)
-			state[i] = 0;
-		__asm__ volatile("xsave64 %0" : "+m"(state) : "a"(VECTOR_COMPONENTS), "d"(0));
-		pthread_setspecific(exit_key, &local);
-		__asm__ volatile("xrstor64 %0" : : "m"(state), "a"(VECTOR_COMPONENTS), "d"(0));
+		__asm__ volatile("xsave64 %0"
+				 : "+m"(thread->vectors)
+				 : "a"(VECTOR_COMPONENTS), "d"(0));
+		claim_exit_key(thread);
+		__asm__ volatile("xrstor64 %0"
+				 :
+				 : "m"(thread->vectors), "a"(VECTOR_COMPONENTS), "d"(0));
 	} else {
-		__asm__ volatile("fxsave64 %0" : "=m"(state));
-		pthread_setspecific(exit_key, &local);
-		__asm__ volatile("fxrstor64 %0" : : "m"(state));
+		__asm__ volatile("fxsave64 %0" : "=m"(thread->vectors));
+		claim_exit_key(thread);
+		__asm__ volatile("fxrstor64 %0" : : "m"(thread->vectors));
 	}
 }
 
@@ -146,7 +171,7 @@ static struct tc_thread *map_thread(void)
 		return NULL;
 	tc_syscall(madvise, thread, TC_PAGE_SIZE, MADV_WIPEONFORK);
 	tc_self = thread;
-	watch_for_exit();
+	watch_for_exit(thread);
 	return thread;
 }
 
@@ -154,22 +179,22 @@ static struct tc_thread *map_thread(void)
  * This may be a signal handler whose interrupted slow path still points into the last
  * ring. So that range stays mapped: by the new ring if it fits, else by blank memory.
  */
-static struct tc_thread_ring *map_ring(long fd, size_t size)
+static struct tc_thread_ring *map_ring(struct tc_thread *thread, long fd, size_t size)
 {
 	const int protection = PROT_READ | PROT_WRITE;
-	const bool fits = size <= local.ring_size;
+	const bool fits = size <= thread->mapping_size;
 	void *ring;
 
-	if (local.ring)
-		tc_map(local.ring, local.ring_size, protection,
+	if (thread->mapping)
+		tc_map(thread->mapping, thread->mapping_size, protection,
 		       MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, -1);
-	ring = tc_map(fits ? local.ring : NULL, size, protection,
+	ring = tc_map(fits ? thread->mapping : NULL, size, protection,
 		      MAP_SHARED | (fits ? MAP_FIXED : 0), fd);
 	if (!ring)
 		return NULL;
 	if (!fits) {
-		local.ring = ring;
-		local.ring_size = size;
+		thread->mapping = ring;
+		thread->mapping_size = size;
 	}
 	tc_syscall(madvise, ring, size, MADV_DONTDUMP);
 	return ring;
@@ -188,7 +213,7 @@ static bool give_ring(struct tc_thread *thread, uint32_t session)
 	fd = tc_create_memory("tracecore-ring", size);
 	if (fd < 0)
 		return false;
-	ring = map_ring(fd, size);
+	ring = map_ring(thread, fd, size);
 	if (ring) {
 		ring->tid = tc_syscall(gettid, 0);
 		tc_syscall(prctl, PR_GET_NAME, ring->comm);
@@ -227,8 +252,7 @@ static struct tc_thread *get_slowly(uint32_t session)
 	uint64_t signals;
 	bool attached;
 
-	if (local.attaching || local.failed_session == session ||
-	    local.exit_rounds >= PTHREAD_DESTRUCTOR_ITERATIONS)
+	if (local.attaching || local.failed_session == session || local.exit_rounds >= EXIT_ROUNDS)
 		return NULL;
 	signals = tc_block_signals();
 	local.attaching = true;
@@ -247,7 +271,7 @@ void tracecore_v1_share_thread(bool for_good)
 	struct tc_thread *thread;
 	uint64_t signals;
 
-	if (!tc_control.version || local.exit_rounds >= PTHREAD_DESTRUCTOR_ITERATIONS)
+	if (!tc_control.version || local.exit_rounds >= EXIT_ROUNDS)
 		return;
 	/* Also with no capture running, since one may begin while the child lives. */
 	signals = tc_block_signals();

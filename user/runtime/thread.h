@@ -32,12 +32,17 @@ struct tc_thread {
 	uint32_t session;   /* that the ring is for; 0 without one */
 	uint32_t owner_tid; /* while a child shares this memory and thread pointer; else 0 */
 	bool shared_for_good;
+	struct tc_thread **self; /* the thread-local variable that points here */
+	/* An xsave area, used once, while zero as xrstor needs. The stack may have no room. */
+	char vectors[2688] __attribute__((aligned(64)));
 
 	struct tracecore_block *block __attribute__((aligned(TC_PAGE_SIZE))); /* the open one */
 	uint32_t cpu, tsc_high; /* as the ring last said */
 	uint32_t block_words;
 	uint32_t nr_blocks;
 	struct tc_thread_ring *ring;
+	void *mapping; /* the range that this ring and earlier ones have had */
+	size_t mapping_size;
 	bool has_rseq;
 	uint64_t mixed_seq;  /* the latest block that holds more than enters and exits */
 	uint64_t busy_at;    /* without rseq: the stack address of a commit under way, or 0 */
