@@ -17,9 +17,9 @@
 void __libc_free(void *memory); /* NOLINT(bugprone-reserved-identifier) */
 
 /* glibc calls this in every thread, after the last of its keys' destructors. */
-CALL void free(void *memory)
+CALL void free(void *ptr)
 {
-	__libc_free(memory);
+	__libc_free(ptr);
 }
 
 CALL void step(void)
