@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* The sockets that programs call, and their messages. Root's are open to every user. */
+#include <poll.h>
 #include <fcntl.h>
 #include <sched.h>
 #include <signal.h>
@@ -17,6 +18,7 @@
 #define DESCRIPTORS_MAX 2
 
 struct letter {
+	int socket;
 	struct tc_message message;
 	char text[TRACECORE_DATA_MAX];
 	struct ucred sender;
@@ -84,6 +86,14 @@ static struct tc_program *sender_of(struct tc_programs *programs, struct letter 
 			      &letter->memory);
 }
 
+/* A sender that has given up has hung up, and its threads may be running any of its code. */
+static bool is_waiting(const struct letter *letter)
+{
+	struct pollfd connection = { .fd = letter->socket, .events = POLLRDHUP };
+
+	return !poll(&connection, 1, 0);
+}
+
 static void handle_sync(struct tc_programs *programs, struct letter *letter)
 {
 	const bool known = tc_image_find(programs, letter->message.image);
@@ -100,9 +110,9 @@ static void handle_sync(struct tc_programs *programs, struct letter *letter)
 	if (!program)
 		return;
 	if (tc_program_adopt(programs, program))
-		tc_program_sync(programs, program, true);
+		tc_program_sync(programs, program, is_waiting(letter));
 	else
-		tc_program_join(programs, program, true);
+		tc_program_join(programs, program, is_waiting(letter));
 }
 
 /* Returns 0 if the sender has no such thread. */
@@ -173,7 +183,7 @@ static void handle(struct tc_programs *programs, struct letter *letter)
 /* Returns false if the message has yet to come. */
 static bool serve(struct tc_programs *programs, int socket)
 {
-	struct letter letter = { .ring = -1, .memory = -1 };
+	struct letter letter = { .socket = socket, .ring = -1, .memory = -1 };
 	const ssize_t size = receive(socket, &letter);
 
 	if (size < 0)
