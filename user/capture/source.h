@@ -42,6 +42,7 @@ struct tc_source_mark {
 };
 
 struct tc_dump_request;
+struct tc_round;
 
 /* The first member of each source's own state. */
 struct tc_source {
@@ -58,6 +59,8 @@ struct tc_source_ops {
 	/* May run in a child process, so nothing that it changes need last. */
 	int (*dump)(struct tc_source *source, struct tc_trace_writer *writer,
 		    const struct tc_dump_request *request, struct tc_error *error);
+	/* Offers every ring to --stream, through capture/stream_tap.h. Also called after stop. */
+	void (*stream)(struct tc_source *source, struct tc_round *round);
 	/* Lets go of the capture without stopping it. */
 	void (*release)(struct tc_source *source);
 };
