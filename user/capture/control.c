@@ -153,6 +153,10 @@ int tc_control_stop(struct tc_control *control, struct tc_error *error)
 
 	if (control->status.state != TC_CAPTURE_RECORDING)
 		return fail_with_notice(control, "no capture is running", error);
+	if (control->status.source == TC_SOURCE_MODULE && !can_use_module(control))
+		return tc_fail(error, -EPERM,
+			       "the capture is of the kernel, which source 'none' leaves alone; "
+			       "stop it with --source module");
 	if (control->has_keeper) {
 		result = tc_channel_call(control->directory, &request, -1, &reply, error);
 		if (!result)

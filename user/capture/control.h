@@ -27,6 +27,7 @@ bool tc_control_open_private(struct tc_control *control, enum tc_source_kind all
 /* May be called again. */
 void tc_control_close(struct tc_control *control);
 
+/* With TC_SOURCE_NONE, refuses a capture of the module, even one that has a keeper. */
 int tc_control_stop(struct tc_control *control, struct tc_error *error);
 int tc_control_mark(struct tc_control *control, const char *text, struct tc_error *error);
 
