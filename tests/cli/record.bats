@@ -67,6 +67,7 @@ record() {
 	ulimit -c 0
 	for signal in 9 11; do
 		run "-$((128 + signal))" record "$SUBJECT" die $signal
+		assert_contains "$output" "was killed by signal $signal ("
 		assert_equal "$(tracectl show --json t.trace |
 			jq -r 'select(.name | IN("main", "die", "leaf")) | .name + ":" + .end' | xargs)" \
 			'main:open die:open leaf:return leaf:return'

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT
 #include <fcntl.h>
+#include <signal.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/wait.h>
@@ -43,8 +44,15 @@ static int command_status(const struct tc_record *record, const char *name)
 		tc_cli_error("cannot run %s: %s", name, strerror(record->exec_error));
 		return EXIT_CANNOT_RUN;
 	}
-	if (WIFSIGNALED(record->wait_status))
-		return EXIT_SIGNALLED + WTERMSIG(record->wait_status);
+	if (WIFSIGNALED(record->wait_status)) {
+		const int number = WTERMSIG(record->wait_status);
+
+		/* The shell sees only our exit, so say what it would have, and no more. */
+		if (number != SIGINT && number != SIGPIPE)
+			tc_cli_warn("%s was killed by signal %d (%s)", name, number,
+				    strsignal(number));
+		return EXIT_SIGNALLED + number;
+	}
 	return WEXITSTATUS(record->wait_status);
 }
 
