@@ -55,6 +55,13 @@ finish() {
 	assert_equal "$(count t.trace leaf)" 8
 }
 
+@test "--pid says when it joins nothing, and only then" {
+	serve
+	assert_contains "$(start --pid $$ 2>&1)" "must be built with 'tracectl cc'"
+	tracectl stop
+	assert_equal "$(start --pid "$SERVICE" 2>&1)" ''
+}
+
 @test "--pid takes one service and its later children" {
 	serve
 	start --pid "$SERVICE"

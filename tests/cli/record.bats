@@ -74,6 +74,14 @@ record() {
 	done
 }
 
+@test "a glob that misses blames the spelling, unless the program is stripped" {
+	strip -o stripped "$SUBJECT"
+	run -1 record --user-fn leaf ./stripped work 1
+	assert_contains "$output" 'stripped of their names'
+	run -1 record --user-fn laef "$SUBJECT" work 1
+	assert_contains "$output" 'check its spelling'
+}
+
 @test "SIGTERM reaches the command, and the trace is still written" {
 	local status=0
 

@@ -191,6 +191,17 @@ static const struct tc_source_ops capture_ops = {
 	.release = capture_release,
 };
 
+/* Without the kernel, --pid on a process that has no hooks would record nothing, in silence. */
+static void review_pids(const struct capture *capture, const struct tc_capture_options *options)
+{
+	struct tc_capture_status status = capture->status;
+
+	tc_programs_status(capture->programs, &status);
+	if (options->pids.count && status.source == TC_SOURCE_NONE && !status.nr_programs)
+		tc_capture_warn(options, "--pid joined no program so far; it must be built with "
+					 "'tracectl cc', and be in no other capture");
+}
+
 static int start_programs(struct capture *capture, const struct tc_capture_options *options,
 			  const struct tc_programs_address *address, struct tc_error *error)
 {
@@ -199,10 +210,12 @@ static int start_programs(struct capture *capture, const struct tc_capture_optio
 						     error);
 	struct tc_error ignored;
 
-	if (result)
+	if (result) {
 		capture->kernel->ops->stop(capture->kernel, &ignored);
-	else if (!capture->private)
+	} else if (!capture->private) {
 		tc_programs_review(capture->programs, options->warn, options->warn_context);
+		review_pids(capture, options);
+	}
 	return result;
 }
 

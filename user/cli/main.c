@@ -45,6 +45,7 @@ static void print_overview(FILE *out)
 			commands[i].command->summary);
 	}
 	fputs("\nExample:\n"
+	      "  make CC='tracectl cc gcc' && tracectl record -- ./server\n"
 	      "  tracectl start --kernel-fn 'vfs_*' --threshold 20us\n"
 	      "  tracectl stop && tracectl dump\n\n"
 	      "'tracectl COMMAND --help' lists its options; --version prints the version.\n"

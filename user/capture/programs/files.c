@@ -105,6 +105,7 @@ static bool choose(struct tc_programs *programs, struct tc_binary *binary, uint6
 	if (!programs->globs.count)
 		return true;
 	name = tc_binary_function_name(binary, address) ?: "";
+	programs->met_unnamed |= !*name;
 	for (size_t i = 0; i < programs->globs.count; i++) {
 		struct tc_glob *glob = &programs->globs.items[i];
 

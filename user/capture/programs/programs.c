@@ -297,17 +297,20 @@ static void review_glob(const struct tc_programs *programs, const struct tc_glob
 			const struct tc_capture_options *listener)
 {
 	const char *inlined = glob->skips ? NULL : find_inlined(programs, glob->text);
+	const char *advice = "check its spelling";
 
+	if (programs->met_unnamed)
+		advice = "some are stripped of their names, so install the debug file, or use an "
+			 "unstripped build";
 	if (inlined)
 		tc_capture_warn(listener,
 				"--user-fn '%s' matches no function: the compiler inlined %s; mark "
 				"it __attribute__((noinline)), or build with -fno-inline",
 				glob->text, inlined);
 	else if (!glob->skips || !programs->has_kernel_globs)
-		tc_capture_warn(listener,
-				"%s '%s' matches no instrumented function%s; check its spelling",
+		tc_capture_warn(listener, "%s '%s' matches no instrumented function%s; %s",
 				glob->skips ? "--skip" : "--user-fn", glob->text,
-				programs->recording ? " so far" : "");
+				programs->recording ? " so far" : "", advice);
 }
 
 void tc_programs_review(struct tc_programs *programs,

@@ -128,6 +128,7 @@ struct tc_programs {
 	/* Whom and what to trace. */
 	TC_ARRAY(struct tc_glob) globs;
 	bool has_user_globs, has_kernel_globs;
+	bool met_unnamed; /* the globs were tried on a function that has no symbol */
 	tc_id_list pids;
 	bool has_cgroup;
 	struct stat cgroup;
