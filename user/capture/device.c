@@ -12,6 +12,7 @@
 #include "capture/modules.h"
 #include "capture/note.h"
 #include "capture/source.h"
+#include "capture/trigger_kernel.h"
 #include "symbols/arguments.h"
 #include "symbols/kallsyms.h"
 
@@ -153,6 +154,24 @@ static int explain_refusal(const struct plan *plan, struct tc_error *error)
 	}
 }
 
+static int start_with_triggers(const struct plan *plan, struct tracecore_start start,
+			       const struct tc_note *note, struct tc_error *error)
+{
+	const tc_trigger_list *triggers = &plan->options->triggers;
+	char globs[TC_MARK_PATTERNS_SIZE];
+	tc_watch_list watches = { 0 };
+	int result = tc_triggers_kernel_watches(triggers, note, &watches, error);
+
+	start.watches = (uintptr_t)watches.items;
+	start.nr_watches = watches.count;
+	start.mark_globs_size = tc_triggers_mark_globs(triggers, true, globs);
+	start.mark_globs = start.mark_globs_size ? (uintptr_t)globs : 0;
+	if (!result && ioctl(plan->device, TRACECORE_IOC_START, &start))
+		result = explain_refusal(plan, error);
+	free(watches.items);
+	return result;
+}
+
 static int send_start(struct plan *plan, struct tracecore_function *hooks, struct tc_note *note,
 		      struct tc_error *error)
 {
@@ -177,7 +196,7 @@ static int send_start(struct plan *plan, struct tracecore_function *hooks, struc
 	start.functions = start.nr_functions ? (uintptr_t)hooks : 0;
 	start.note = (uintptr_t)note;
 	start.note_size = note->size;
-	return ioctl(plan->device, TRACECORE_IOC_START, &start) ? explain_refusal(plan, error) : 0;
+	return start_with_triggers(plan, start, note, error);
 }
 
 static int try_start(struct plan *plan, struct tc_error *error)

@@ -60,14 +60,24 @@ static void add(struct names *names, uint32_t id, enum tc_layer layer, const cha
 	}
 }
 
-static void add_syscalls(struct names *names, uint32_t first_id, const char *const *table)
+const char *tc_names_syscall(uint32_t id)
+{
+	const bool ia32 = id >= TRACECORE_ID_SYSCALL_IA32;
+	const uint32_t nr = id - (ia32 ? TRACECORE_ID_SYSCALL_IA32 : TRACECORE_ID_SYSCALL);
+	const char *name;
+
+	if (nr >= TRACECORE_NR_SYSCALLS)
+		return NULL;
+	name = (ia32 ? syscalls_32 : syscalls_64)[nr] ?: recent_syscalls[nr];
+	return !name && nr == NR_URETPROBE ? "uretprobe" : name;
+}
+
+static void add_syscalls(struct names *names, uint32_t first_id)
 {
 	for (uint32_t nr = 0; nr < TRACECORE_NR_SYSCALLS - 1; nr++) {
-		const char *name = table[nr] ?: recent_syscalls[nr];
+		const char *name = tc_names_syscall(first_id + nr);
 		char numbered[32];
 
-		if (!name && nr == NR_URETPROBE)
-			name = "uretprobe";
 		if (!name) {
 			snprintf(numbered, sizeof(numbered), "syscall_%u", nr);
 			name = numbered;
@@ -121,8 +131,8 @@ int tc_names_write_events(struct tc_trace_writer *writer, uint32_t events, struc
 	int result = 0;
 
 	if (events & TC_EVENTS_SYSCALL) {
-		add_syscalls(&names, TRACECORE_ID_SYSCALL, syscalls_64);
-		add_syscalls(&names, TRACECORE_ID_SYSCALL_IA32, syscalls_32);
+		add_syscalls(&names, TRACECORE_ID_SYSCALL);
+		add_syscalls(&names, TRACECORE_ID_SYSCALL_IA32);
 	}
 	if (events & TC_EVENTS_IRQ)
 		add_irqs(&names);

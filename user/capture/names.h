@@ -5,6 +5,11 @@
 
 #include "trace/writer.h"
 
+#define TC_FAULT_NAME "page_fault"
+
+/* NULL if @id is not that of a known syscall. */
+const char *tc_names_syscall(uint32_t id);
+
 /* Names what @events (TC_EVENTS_*) can record. Devices' interrupts are named as they are now. */
 int tc_names_write_events(struct tc_trace_writer *writer, uint32_t events, struct tc_error *error);
 

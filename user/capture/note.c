@@ -9,7 +9,7 @@
 
 static const char *name_of(const struct tc_function *function)
 {
-	return function->matched ? function->name : "page_fault";
+	return function->matched ? function->name : TC_FAULT_NAME;
 }
 
 struct tc_note *tc_note_new(const struct tc_capture_options *options,

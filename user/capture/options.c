@@ -19,6 +19,8 @@
 #include "uapi/device.h"
 
 #define DEFAULT_THRESHOLD_NS 1000
+#define DEFAULT_TRIGGER_INTERVAL_NS 1000000000
+#define DEFAULT_MAX_FIRINGS 10
 #define DEFAULT_BUFFER_BYTES (8ull << 20)
 #define DEFAULT_BUDGET_BYTES (1ull << 30)
 #define PAGE_BYTES 4096ull
@@ -37,6 +39,8 @@ void tc_capture_options_init(struct tc_capture_options *options)
 		.events = TC_EVENTS_ALL,
 		.threshold_ns = DEFAULT_THRESHOLD_NS,
 		.budget_bytes = DEFAULT_BUDGET_BYTES,
+		.trigger_interval_ns = DEFAULT_TRIGGER_INTERVAL_NS,
+		.max_firings = DEFAULT_MAX_FIRINGS,
 	};
 }
 
@@ -47,6 +51,7 @@ void tc_capture_options_free(struct tc_capture_options *options)
 	free((void *)options->skip_globs.items);
 	free((void *)options->protected_globs.items);
 	free(options->pids.items);
+	free(options->triggers.items);
 }
 
 /* Moves *@word past its @length characters to the next word, and returns that one's length. */

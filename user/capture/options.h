@@ -8,6 +8,7 @@
 
 #include "base/array.h"
 #include "base/error.h"
+#include "capture/trigger.h"
 
 enum tc_source_kind {
 	TC_SOURCE_ANY,
@@ -32,6 +33,14 @@ struct tc_capture_options {
 	uint64_t budget_bytes;
 	const char *command; /* for the trace's description, or NULL */
 	bool private;	     /* it is one command's, and ends with this process */
+
+	tc_trigger_list triggers;
+	const char *output;	      /* STEM.trace, which firings are saved beside; or NULL */
+	const char *program;	      /* the command that a private capture runs */
+	uint64_t trigger_interval_ns; /* the least time between two firings */
+	uint64_t max_firings;
+	/* Hears of each firing's file once it is written. May be NULL. */
+	void (*saved)(const char *path, const struct tc_trace_trigger *trigger);
 
 	/* Hears what a capture goes without. May be NULL. */
 	void (*warn)(void *context, const char *message);

@@ -61,6 +61,14 @@ struct tc_source_ops {
 		    const struct tc_dump_request *request, struct tc_error *error);
 	/* Offers every ring to --stream, through capture/stream_tap.h. Also called after stop. */
 	void (*stream)(struct tc_source *source, struct tc_round *round);
+	/*
+	 * Both NULL if it fires no triggers. The descriptor stays the source's, and is readable
+	 * while a firing waits. Until that is taken, the source only counts later ones. Taking
+	 * never blocks, gives TC_FIRING_NONE if none waits, and also works after a stop.
+	 */
+	int (*firing_fd)(struct tc_source *source);
+	int (*take_firing)(struct tc_source *source, struct tc_firing *firing,
+			   struct tc_error *error);
 	/* Lets go of the capture without stopping it. */
 	void (*release)(struct tc_source *source);
 };

@@ -10,6 +10,7 @@
 #include "capture/dump.h"
 #include "capture/note.h"
 #include "capture/source.h"
+#include "capture/trigger_kernel.h"
 
 struct module_source {
 	struct tc_source source;
@@ -122,6 +123,30 @@ static int module_mark(struct tc_source *source, const struct tc_source_mark *ma
 	return tc_fail_errno(error, "the module refused the mark");
 }
 
+static int module_firing_fd(struct tc_source *source)
+{
+	return device_of(source);
+}
+
+static int module_take_firing(struct tc_source *source, struct tc_firing *firing,
+			      struct tc_error *error)
+{
+	struct tracecore_firing taken = { .size = sizeof(taken) };
+	const int device = device_of(source);
+	struct tracecore_status status;
+	struct tc_note *note = NULL;
+	int result;
+
+	if (ioctl(device, TRACECORE_IOC_FIRING, &taken))
+		return tc_fail_errno(error, "cannot ask the module what has fired");
+	result = tc_device_status(device, &status, error) ?:
+			 read_note(device, &status, &note, error);
+	if (!result)
+		tc_firing_from_kernel(firing, &taken, note);
+	free(note);
+	return result;
+}
+
 static int map_rings(int device, const struct tracecore_status *status, struct tc_dump *dump,
 		     struct tc_error *error)
 {
@@ -209,6 +234,8 @@ static const struct tc_source_ops module_ops = {
 	.stop = module_stop,
 	.mark = module_mark,
 	.dump = module_dump,
+	.firing_fd = module_firing_fd,
+	.take_firing = module_take_firing,
 	.release = module_release,
 };
 

@@ -31,6 +31,14 @@ static const struct field {
 	{ "tsc_unstable", FIELD_BOOL, offsetof(struct tc_trace_meta, tsc_unstable) },
 	{ "from_ns", FIELD_U64, offsetof(struct tc_trace_meta, from_ns) },
 	{ "complete_until_ns", FIELD_U64, offsetof(struct tc_trace_meta, complete_until_ns) },
+	{ "trigger_kind", FIELD_TEXT, offsetof(struct tc_trace_meta, trigger.kind) },
+	{ "trigger_text", FIELD_TEXT, offsetof(struct tc_trace_meta, trigger.text) },
+	{ "trigger_name", FIELD_TEXT, offsetof(struct tc_trace_meta, trigger.name) },
+	{ "trigger_layer", FIELD_TEXT, offsetof(struct tc_trace_meta, trigger.layer) },
+	{ "trigger_pid", FIELD_U32, offsetof(struct tc_trace_meta, trigger.pid) },
+	{ "trigger_tid", FIELD_U32, offsetof(struct tc_trace_meta, trigger.tid) },
+	{ "trigger_end_ns", FIELD_U64, offsetof(struct tc_trace_meta, trigger.end_ns) },
+	{ "trigger_dur_ns", FIELD_U64, offsetof(struct tc_trace_meta, trigger.dur_ns) },
 };
 
 static struct json_object *to_value(enum field_type type, const void *member)

@@ -38,6 +38,17 @@ struct tc_clock {
 /* Rounds up. This is the one place where a threshold becomes ticks. */
 uint64_t tc_clock_ticks(const struct tc_clock *clock, uint64_t ns);
 
+/* What made a capture save this trace. */
+struct tc_trace_trigger {
+	const char *kind;  /* "call", "mark", "request" or "signal"; NULL if nothing fired */
+	const char *text;  /* the trigger, as it was typed; or NULL */
+	const char *name;  /* the call's or the signal's, the mark's text, or the request's reason */
+	const char *layer; /* a call's tc_layer_name() */
+	uint32_t pid, tid;
+	uint64_t end_ns; /* just after the event: a call's own end is a little earlier */
+	uint64_t dur_ns;
+};
+
 /* Strings may be NULL. */
 struct tc_trace_meta {
 	const char *source; /* "module", "bpf", "none", or the tool whose file was imported */
@@ -52,6 +63,7 @@ struct tc_trace_meta {
 	uint64_t from_ns;
 	/* If nonzero: rings were copied while recording, and any may lack events after this. */
 	uint64_t complete_until_ns;
+	struct tc_trace_trigger trigger;
 };
 
 /* An image is one space of function ids: the kernel, or a process between two execs. */
