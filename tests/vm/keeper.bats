@@ -103,7 +103,11 @@ marks() {
 		TRACECORE_SOURCE=none tracectl start
 		cat /sys/module/tracecore/refcnt >refcnt
 		tracectl stop
-		tracectl status --json >status.json'
+		tracectl status --json >status.json
+		tracectl start --events none
+		tracectl stop --source none 2>refusal || true
+		tracectl stop'
+	assert_contains "$(<refusal)" 'stop it with --source module'
 	assert_equal "$(<refcnt)" 0
 	assert_equal "$(jq -r .state status.json)" idle
 }
