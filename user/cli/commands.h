@@ -12,6 +12,7 @@ extern const struct tc_command tc_command_info;
 extern const struct tc_command tc_command_mark;
 extern const struct tc_command tc_command_record;
 extern const struct tc_command tc_command_report;
+extern const struct tc_command tc_command_why;
 extern const struct tc_command tc_command_show;
 extern const struct tc_command tc_command_start;
 extern const struct tc_command tc_command_status;

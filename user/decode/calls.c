@@ -372,6 +372,7 @@ int tc_calls_run(struct tc_output *out, struct tc_calls *calls, struct tc_stack 
 		if (tracecore_record_kind(record) != TRACECORE_ENTER) {
 			if (unlikely(!is_plain_exit(record) || top->id != id || top->flags))
 				break;
+			stack->depth--;
 			if (time - top->reading < threshold)
 				out->totals.rewound += 2;
 			else
@@ -398,13 +399,13 @@ int tc_calls_run(struct tc_output *out, struct tc_calls *calls, struct tc_stack 
 		} else {
 			open_plain(++top, calls, tally, time, cpu);
 			top->id = id;
+			stack->depth++;
 			now = time;
 		}
 	}
 
 	out->totals.calls += calls->now.items - items;
 	out->totals.kept += 2 * (calls->now.items - items);
-	stack->depth = (uint32_t)(top - stack->frames);
 	calls->now.time = stream->now = stream->reading = now;
 	stream->written += (uint64_t)(next - stream->next);
 	stream->next = next;

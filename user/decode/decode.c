@@ -10,6 +10,7 @@ struct tc_decoder {
 	struct tc_functions functions;
 	struct tc_threads threads;
 	struct tc_decode_totals totals;
+	const struct tc_timeline *line; /* during a run */
 };
 
 int tc_decoder_open(struct tc_decoder **decoder, struct tc_trace *trace, struct tc_error *error)
@@ -63,7 +64,9 @@ int tc_decoder_run(struct tc_decoder *decoder, uint64_t threshold_ns, const stru
 
 	set_clock(&run, threshold_ns);
 	tc_threads_reset(&decoder->threads);
+	decoder->line = &run.out.line;
 	ret = tc_merge(&run);
+	decoder->line = NULL;
 
 	if (run.first != TC_NEVER) {
 		totals->first_ns = tc_later(tc_timeline_ns(&run.out.line, run.first),
@@ -73,6 +76,29 @@ int tc_decoder_run(struct tc_decoder *decoder, uint64_t threshold_ns, const stru
 	}
 	decoder->totals = *totals;
 	return ret;
+}
+
+static const struct tc_calls *calls_of(const struct tc_thread *thread)
+{
+	_Static_assert(!offsetof(struct tc_task, thread), "a task begins with its thread");
+	return &((const struct tc_task *)thread)->calls;
+}
+
+uint32_t tc_thread_depth(const struct tc_thread *thread)
+{
+	return calls_of(thread)->user.depth + calls_of(thread)->kernel.depth;
+}
+
+struct tc_open_call tc_decoder_open_call(const struct tc_decoder *decoder,
+					 const struct tc_thread *thread, uint32_t depth)
+{
+	const struct tc_calls *calls = calls_of(thread);
+	const struct tc_frame *frame = depth < calls->user.depth ?
+					       &calls->user.frames[depth + 1] :
+					       &calls->kernel.frames[depth - calls->user.depth + 1];
+
+	return (struct tc_open_call){ frame->tally->function,
+				      tc_timeline_ns(decoder->line, frame->start.time) };
 }
 
 const struct tc_decode_totals *tc_decoder_totals(const struct tc_decoder *decoder)

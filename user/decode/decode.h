@@ -150,6 +150,19 @@ void tc_decoder_close(struct tc_decoder *decoder);
 int tc_decoder_run(struct tc_decoder *decoder, uint64_t threshold_ns, const struct tc_sink *sink,
 		   struct tc_error *error);
 
+struct tc_open_call {
+	const struct tc_function *function;
+	uint64_t start_ns;
+};
+
+/*
+ * For a sink's callbacks: the calls that a thread has entered and not left, counted from the
+ * outermost. The call being delivered is not among them. They may yet be erased.
+ */
+uint32_t tc_thread_depth(const struct tc_thread *thread);
+struct tc_open_call tc_decoder_open_call(const struct tc_decoder *decoder,
+					 const struct tc_thread *thread, uint32_t depth);
+
 /* These describe the last run. */
 const struct tc_decode_totals *tc_decoder_totals(const struct tc_decoder *decoder);
 uint32_t tc_decoder_nr_threads(const struct tc_decoder *decoder);

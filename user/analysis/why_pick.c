@@ -1,0 +1,193 @@
+// SPDX-License-Identifier: MIT
+/* Chooses the call to explain. */
+#include <stdlib.h>
+#include <string.h>
+
+#include "analysis/why_internal.h"
+
+/* How many of the most unusual calls are explained, to find one that is no wait for work. */
+#define SHORTLIST 8
+
+struct entry {
+	struct tc_call call;
+	uint32_t tier; /* a higher one wins, whatever the scores */
+	uint64_t score;
+};
+
+struct ranking {
+	const struct tc_explainer *explainer;
+	struct entry *best; /* in falling order */
+	size_t count, limit;
+};
+
+static bool beats(const struct entry *a, const struct entry *b)
+{
+	return a->tier != b->tier ? a->tier > b->tier : a->score > b->score;
+}
+
+static void offer(struct ranking *ranking, const struct entry *entry)
+{
+	size_t at;
+
+	if (ranking->count == ranking->limit && !beats(entry, &ranking->best[ranking->count - 1]))
+		return;
+	ranking->count += ranking->count < ranking->limit;
+	for (at = ranking->count - 1; at && beats(entry, &ranking->best[at - 1]); at--)
+		ranking->best[at] = ranking->best[at - 1];
+	ranking->best[at] = *entry;
+}
+
+static int offer_by_duration(void *context, const struct tc_call *call)
+{
+	struct ranking *ranking = context;
+
+	if (tc_explainer_selects(ranking->explainer, call))
+		offer(ranking, &(struct entry){ *call, !call->flags, call->dur_ns });
+	return 0;
+}
+
+static const struct tc_call *slowest_of(const struct tc_explainer *explainer, uint32_t function)
+{
+	return tc_explainer_slowest(explainer, tc_decoder_function(explainer->decoder, function));
+}
+
+static int rank_by_duration(struct ranking *ranking, struct tc_error *error)
+{
+	const struct tc_explainer *explainer = ranking->explainer;
+	const struct tc_sink sink = { ranking, .call = offer_by_duration };
+
+	if (ranking->limit > 1)
+		return tc_decoder_run(explainer->decoder, explainer->filter->threshold_ns, &sink,
+				      error);
+	for (uint32_t i = 0; i < explainer->nr_functions; i++)
+		if (slowest_of(explainer, i))
+			offer_by_duration(ranking, slowest_of(explainer, i));
+	return 0;
+}
+
+static int fail_no_call(struct tc_error *error)
+{
+	return tc_fail(error, -ENOENT, "there is no call to explain");
+}
+
+int tc_why_nth_slowest(struct tc_explainer *explainer, uint64_t nth, struct tc_why *answer,
+		       struct tc_error *error)
+{
+	struct ranking ranking = { .explainer = explainer, .limit = nth };
+	int ret;
+
+	if (!nth || nth > TC_WHY_NTH_MAX)
+		return tc_fail(error, -EINVAL, "only the %d slowest calls can be counted off",
+			       TC_WHY_NTH_MAX);
+	ranking.best = calloc(nth, sizeof(*ranking.best));
+	if (!ranking.best)
+		return tc_fail_memory(error);
+	ret = rank_by_duration(&ranking, error);
+	if (!ret && !ranking.count)
+		ret = fail_no_call(error);
+	else if (!ret && ranking.count < nth)
+		ret = tc_fail(error, -ERANGE, "only %zu %s; choose from 1 to %zu", ranking.count,
+			      ranking.count == 1 ? "call matches" : "calls match", ranking.count);
+	ret = ret ?: tc_why_explain(explainer, &ranking.best[nth - 1].call, 1, answer, error);
+	free(ranking.best);
+	return ret;
+}
+
+static bool is_syscall_among(const struct tc_function *function, const char *const *names)
+{
+	for (; function->layer == TC_LAYER_SYSCALL && *names; names++)
+		if (!strcmp(function->name, *names))
+			return true;
+	return false;
+}
+
+static bool waits_for_work(const struct tc_function *function)
+{
+	static const char *const names[] = {
+		"accept", "accept4",	   "epoll_pwait",     "epoll_pwait2", "epoll_wait",
+		"pause",  "poll",	   "ppoll",	      "pselect6",     "select",
+		"wait4",  "rt_sigsuspend", "rt_sigtimedwait", "waitid",	      NULL,
+	};
+
+	return is_syscall_among(function, names);
+}
+
+/* These can make a caller slow, but are meant to take long themselves. */
+static bool is_meant_to_last(const struct tc_function *function)
+{
+	static const char *const names[] = {
+		"clock_nanosleep", "futex", "nanosleep", "restart_syscall", NULL,
+	};
+
+	return waits_for_work(function) || is_syscall_among(function, names) ||
+	       (function->layer == TC_LAYER_USER && !strcmp(function->name, "main"));
+}
+
+enum tier {
+	TIER_MEANT_TO_LAST,
+	TIER_FLAGGED,
+	TIER_SLOWEST,
+	TIER_OUTLIER,
+	TIER_USER_OUTLIER,
+};
+
+static struct entry rate(const struct tc_explainer *explainer, const struct tc_call *call)
+{
+	const uint64_t median_ns = explainer->functions[call->function->index].median_ns;
+
+	if (is_meant_to_last(call->function))
+		return (struct entry){ *call, TIER_MEANT_TO_LAST, call->dur_ns };
+	if (call->flags)
+		return (struct entry){ *call, TIER_FLAGGED, call->dur_ns };
+	if (call->dur_ns / 2 < median_ns)
+		return (struct entry){ *call, TIER_SLOWEST, call->dur_ns };
+	return (struct entry){ *call,
+			       call->function->layer == TC_LAYER_USER ? TIER_USER_OUTLIER :
+									TIER_OUTLIER,
+			       call->dur_ns - median_ns };
+}
+
+static bool was_idle(const struct tc_why *why)
+{
+	for (size_t i = 0; i < why->path.count; i++)
+		if (waits_for_work(why->path.items[i].function))
+			return true;
+	return false;
+}
+
+int tc_why_most_unusual(struct tc_explainer *explainer, struct tc_why *answer,
+			struct tc_error *error)
+{
+	struct entry best[SHORTLIST];
+	struct ranking ranking = { .explainer = explainer, .best = best, .limit = SHORTLIST };
+	struct tc_call calls[SHORTLIST];
+	struct tc_why answers[SHORTLIST];
+	size_t chosen = 0;
+	int ret;
+
+	for (uint32_t i = 0; i < explainer->nr_functions; i++) {
+		const struct tc_call *call = slowest_of(explainer, i);
+		struct entry entry;
+
+		if (!call)
+			continue;
+		entry = rate(explainer, call);
+		offer(&ranking, &entry);
+	}
+	if (!ranking.count)
+		return fail_no_call(error);
+	for (size_t i = 0; i < ranking.count; i++)
+		calls[i] = best[i].call;
+	ret = tc_why_explain(explainer, calls, ranking.count, answers, error);
+	if (ret)
+		return ret;
+
+	while (chosen < ranking.count && was_idle(&answers[chosen]))
+		chosen++;
+	chosen %= ranking.count;
+	*answer = answers[chosen];
+	for (size_t i = 0; i < ranking.count; i++)
+		if (i != chosen)
+			tc_why_release(&answers[i]);
+	return 0;
+}

@@ -1,0 +1,110 @@
+// SPDX-License-Identifier: MIT
+#include <stdlib.h>
+
+#include "base/text.h"
+#include "base/units.h"
+#include "cli/why.h"
+
+#define INDENT_MAX 20
+
+static void print_call(const struct tc_why *why, uint64_t first_ns)
+{
+	const struct tc_call *call = &why->call;
+
+	fputs("Call: in \"", stdout);
+	tc_text_print(stdout, call->thread->comm);
+	printf("\" (tid %u), %s into the trace", call->thread->tid,
+	       tc_duration_text(call->start_ns > first_ns ? call->start_ns - first_ns : 0).text);
+	if (why->compared)
+		printf(", against the median of %s", tc_count_text(why->nr_calls).text);
+	putchar('\n');
+}
+
+static void print_heading(const struct tc_why *why, const char *subject)
+{
+	printf("\n%10s", "THIS CALL");
+	if (why->compared)
+		printf("%10s%11s", "TYPICAL", "CHANGE");
+	printf("  %s\n", subject);
+}
+
+static void print_times(const struct tc_why *why, uint64_t ns, uint64_t typical_ns)
+{
+	char change[40] = "-";
+
+	printf("%10s", ns ? tc_duration_text(ns).text : "-");
+	if (ns != typical_ns)
+		snprintf(
+			change, sizeof(change), "%c%s", ns > typical_ns ? '+' : '-',
+			tc_duration_text(ns > typical_ns ? ns - typical_ns : typical_ns - ns).text);
+	if (why->compared)
+		printf("%10s%11s", typical_ns ? tc_duration_text(typical_ns).text : "-", change);
+	fputs("  ", stdout);
+}
+
+static void print_parts(const struct tc_why *why)
+{
+	print_heading(why, "TIME");
+	for (enum tc_part part = TC_PART_USER; part < TC_NR_PARTS; part++) {
+		if (!why->time[part] && !why->typical_time[part])
+			continue;
+		print_times(why, why->time[part], why->typical_time[part]);
+		printf("%s%s\n", tc_part_name(part), part == why->cause ? "  <- cause" : "");
+	}
+}
+
+static void print_path(const struct tc_why *why)
+{
+	print_heading(why, "PATH");
+	for (size_t i = 0; i < why->path.count; i++) {
+		const struct tc_why_step *step = &why->path.items[i];
+
+		print_times(why, step->total_ns, step->typical_ns);
+		printf("%*s", 2 * (int)(i < INDENT_MAX ? i : INDENT_MAX), "");
+		tc_text_print(stdout, step->function->name);
+		if (step->function->layer != TC_LAYER_USER)
+			printf(" [%s]", tc_layer_name(step->function->layer));
+		if (step->count > 1)
+			printf(" x %s", tc_count_text(step->count).text);
+		if (why->compared && step->typical_count && step->typical_count != step->count)
+			printf(" (typically x %s)", tc_count_text(step->typical_count).text);
+		putchar('\n');
+	}
+}
+
+static int print_links(const struct tc_why *why)
+{
+	if (why->links.count)
+		printf("\n%10s  %s\n", "WAITED", "CHAIN");
+	for (size_t i = 0; i < why->links.count; i++) {
+		const struct tc_why_link *link = &why->links.items[i];
+		char *text = tc_why_link_text(link);
+
+		if (!text)
+			return -ENOMEM;
+		printf("%10s  %*s", tc_duration_text(link->wait_ns).text, 2 * (int)link->depth, "");
+		tc_text_print(stdout, text);
+		if (link->nr_waits > 1)
+			printf(" (%s waits)", tc_count_text(link->nr_waits).text);
+		putchar('\n');
+		free(text);
+	}
+	return 0;
+}
+
+int tc_why_print(const struct tc_why *why, uint64_t first_ns)
+{
+	tc_text_print(stdout, why->summary);
+	fputs(".\n\n", stdout);
+	print_call(why, first_ns);
+	print_parts(why);
+	print_path(why);
+	if (print_links(why))
+		return -ENOMEM;
+	for (size_t i = 0; i < why->notes.count; i++) {
+		fputs(i ? "Note: " : "\nNote: ", stdout);
+		tc_text_print(stdout, why->notes.items[i]);
+		fputs(".\n", stdout);
+	}
+	return 0;
+}
