@@ -19,7 +19,7 @@
 static struct tc_error error;
 static struct tc_trace_meta meta;
 static struct tc_trace_writer *writer;
-static struct tc_encoder *cpu0, *cpu1, *user;
+static struct tc_encoder *cpu0, *cpu1, *user, *probe0, *probe1;
 static struct tc_decode_totals totals;
 static int fd;
 
@@ -39,6 +39,7 @@ static int begin(void **state)
 	struct tc_encoder **const encoders[] = { &cpu0, &cpu1, &user };
 
 	(void)state;
+	probe0 = probe1 = NULL;
 	meta = (struct tc_trace_meta){ .clock.hz = 1000000000 };
 	fd = memfd_create("test", MFD_CLOEXEC);
 	assert_int_equal(tc_trace_writer_open(&writer, fd, "test", &error), 0);
@@ -46,6 +47,20 @@ static int begin(void **state)
 	for (size_t i = 0; i < TC_ARRAY_SIZE(rings); i++)
 		assert_int_equal(tc_encoder_open(encoders[i], writer, &rings[i], 4096, &error), 0);
 	run_on(cpu0, 7, 0);
+	return 0;
+}
+
+static int begin_with_probes(void **state)
+{
+	struct tc_trace_ring ring = { .kind = TC_RING_CPU, .image = TC_IMAGE_UPROBES };
+	const struct tc_trace_name names[] = { { .id = 1, .name = "p" }, { .id = 2, .name = "q" } };
+
+	begin(state);
+	assert_int_equal(tc_trace_write_names(writer, ring.image, names, 2, &error), 0);
+	assert_int_equal(tc_encoder_open(&probe0, writer, &ring, 4096, &error), 0);
+	ring.cpu = 1;
+	assert_int_equal(tc_encoder_open(&probe1, writer, &ring, 4096, &error), 0);
+	run_on(probe0, 7, 0);
 	return 0;
 }
 
@@ -103,6 +118,8 @@ static void expect(uint64_t threshold_ns, const char *wanted)
 
 	assert_int_equal(
 		tc_encoder_finish(cpu0) | tc_encoder_finish(cpu1) | tc_encoder_finish(user), 0);
+	if (probe0)
+		assert_int_equal(tc_encoder_finish(probe0) | tc_encoder_finish(probe1), 0);
 	assert_int_equal(tc_trace_write_meta(writer, &meta, &error), 0);
 	assert_int_equal(tc_trace_writer_finish(writer, &error), 0);
 	tc_trace_writer_free(writer);
@@ -379,6 +396,114 @@ static void depth_past_the_limit_loses_no_event(void **state)
 	assert_int_equal(totals.flagged_calls, 2ull * TC_DECODE_DEPTH_MAX);
 }
 
+static void probes_nest_with_syscalls_and_instrumented_calls(void **state)
+{
+	(void)state;
+	in(probe0, 10, 1);
+	in(user, 20, 1);
+	in(probe0, 30, 2);
+	in(cpu0, 40, 1);
+	out(cpu0, 50, 1);
+	run_on(probe1, 7, 1);
+	out(probe1, 60, 2);
+	out(user, 70, 1);
+	in(probe1, 72, 2);
+	out(probe1, 74, 2);
+	out(probe1, 80, 1);
+	expect(5, "syscall_1(40-50/0) q(30-60/1) #1(20-70/2) p(10-80/3) ");
+}
+
+static void return_hooks_syscall_is_no_call(void **state)
+{
+	(void)state;
+	in(probe0, 10, 1);
+	in(cpu0, 20, 335);
+	out(probe0, 30, 1);
+	out(cpu0, 40, 335);
+	expect(0, "p(10-30/0) ");
+	assert_int_equal(totals.kept + totals.rewound, 4);
+}
+
+static void unmatched_exit_spares_the_other_writers_calls(void **state)
+{
+	(void)state;
+	in(user, 10, 1);
+	out(probe0, 20, 1);
+	in(probe0, 30, 2);
+	out(user, 40, 2);
+	out(probe0, 50, 2);
+	out(user, 60, 1);
+	expect(0, "p(?10-20/0) #2(?30-40/0) q(30-50/1) #1(10-60/3) ");
+}
+
+static void longjmp_over_a_probe_ends_it_once(void **state)
+{
+	(void)state;
+	in(user, 10, 1);
+	in(probe0, 20, 1);
+	out(user, 30, 1);
+	tc_encoder_call(probe0, 40, TRACECORE_EXIT_UNWOUND, 1);
+	expect(0, "p(20-20?/0) #1(10-30/1) ");
+}
+
+static void probes_are_not_paired_across_a_wrap(void **state)
+{
+	(void)state;
+	in(probe0, 10, 1);
+	run_on(probe1, 7, 1);
+	out(probe1, 20, 1);
+	in(probe1, 30, 1);
+	tc_encoder_discard(probe1);
+	run_on(probe1, 8, 0);
+	in(probe1, 35, 2);
+	out(probe1, 36, 2);
+	run_on(probe0, 7, 2);
+	out(probe0, 40, 1);
+	expect(0, "q(35-36/0) p(10-10?/0)~ overwritten p(?40-40/0) ");
+}
+
+static void each_side_outlives_the_others_wrap(void **state)
+{
+	(void)state;
+	in(probe0, 10, 1);
+	in(cpu0, 20, 1);
+	out(cpu0, 30, 1);
+	tc_encoder_discard(cpu0);
+	in(cpu0, 40, 2);
+	run_on(probe0, 8, 0);
+	tc_encoder_seal(probe0);
+	run_on(probe1, 8, 0);
+	in(probe1, 45, 2);
+	tc_encoder_discard(probe1);
+	out(probe1, 55, 2);
+	run_on(cpu0, 7, 2);
+	out(cpu0, 60, 2);
+	run_on(probe0, 7, 0);
+	out(probe0, 70, 1);
+	expect(0, "q(?55-55/0) syscall_2(40-60/0) p(10-70/1) ");
+}
+
+static void lost_probe_event_ends_the_hooked_calls(void **state)
+{
+	(void)state;
+	in(probe0, 10, 1);
+	tc_encoder_lost(probe0, 20, TRACECORE_LOSS_DAMAGED, 2);
+	out(probe0, 30, 1);
+	expect(0, "p(10-20?/0)~ damaged p(?30-30/0) ");
+}
+
+static void late_exec_ends_the_hooked_calls(void **state)
+{
+	const struct tracecore_exec exec = { .old_tid = 7 };
+
+	(void)state;
+	in(probe0, 10, 1);
+	tc_encoder_extended(probe0, 20, TRACECORE_EXEC, 0, &exec, sizeof(exec));
+	in(probe0, 20, 2);
+	out(probe0, 30, 2);
+	expect(0, "p(10-20?/0) q(20-30/0) ");
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -402,6 +527,17 @@ int main(void)
 		cmocka_unit_test_setup(forked_child_shares_names_and_leaves_its_parents_calls,
 				       begin),
 		cmocka_unit_test_setup(depth_past_the_limit_loses_no_event, begin),
+		cmocka_unit_test_setup(probes_nest_with_syscalls_and_instrumented_calls,
+				       begin_with_probes),
+		cmocka_unit_test_setup(return_hooks_syscall_is_no_call, begin_with_probes),
+		cmocka_unit_test_setup(unmatched_exit_spares_the_other_writers_calls,
+				       begin_with_probes),
+		cmocka_unit_test_setup(longjmp_over_a_probe_ends_it_once, begin_with_probes),
+		cmocka_unit_test_setup(probes_are_not_paired_across_a_wrap, begin_with_probes),
+		cmocka_unit_test_setup(each_side_outlives_the_others_wrap, begin_with_probes),
+		cmocka_unit_test_setup(lost_probe_event_ends_the_hooked_calls,
+				       begin_with_probes),
+		cmocka_unit_test_setup(late_exec_ends_the_hooked_calls, begin_with_probes),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

@@ -12,7 +12,12 @@
 #define INHERITED_FLAGS (TC_CALL_SPANS_GAP | TC_CALL_BAD_CLOCK | TC_FRAME_MARKED)
 #define HALF_SEEN (TC_CALL_START_UNKNOWN | TC_CALL_END_UNKNOWN)
 
+/* In a frame's id, so that no exit from the thread's own ring matches it. */
+#define ID_PROBED (TRACECORE_ID_MAX + 1)
+
 #define FIRST_CAPACITY 16
+/* How far an exit looks for its enter past calls of the other writer. It bounds the work. */
+#define MIXED_SEARCH_MAX 1024
 
 #define unlikely(condition) __builtin_expect(!!(condition), 0)
 
@@ -29,7 +34,7 @@ static enum tc_call_end end_of(__u64 exit)
 /* Ids below this are syscalls. */
 static uint32_t syscall_ids(const struct tc_stack *stack)
 {
-	return stack->image->kernel_side ? TRACECORE_ID_SOFTIRQ : 0;
+	return stack->image && stack->image->kernel_side ? TRACECORE_ID_SOFTIRQ : 0;
 }
 
 static bool in_syscall(const struct tc_stack *stack)
@@ -43,9 +48,10 @@ static void leave_entry(const struct tc_tally *tally)
 		tally->entry->tally = NULL;
 }
 
-static __attribute__((noinline)) struct tc_tally *find_tally(struct tc_stack *stack, uint32_t id)
+static __attribute__((noinline)) struct tc_tally *find_tally(struct tc_stack *stack,
+							     struct tc_image *image, uint32_t id)
 {
-	const struct tc_function *function = tc_image_function(stack->image, id);
+	const struct tc_function *function = tc_image_function(image, id);
 	struct tc_tally *tally;
 
 	if (!function)
@@ -59,21 +65,21 @@ static __attribute__((noinline)) struct tc_tally *find_tally(struct tc_stack *st
 		}
 		*tally = (struct tc_tally){ .function = function, .stack = stack };
 	}
-	if (id < stack->image->nr_dense) {
+	if (id < image->nr_dense) {
 		leave_entry(tally);
-		tally->entry = &stack->image->dense[id];
+		tally->entry = &image->dense[id];
 		tally->entry->tally = tally;
 	}
 	return tally;
 }
 
 /* Returns NULL without memory. */
-static inline struct tc_tally *tally_of(struct tc_stack *stack, uint32_t id)
+static inline struct tc_tally *tally_of(struct tc_stack *stack, struct tc_image *image, uint32_t id)
 {
-	struct tc_tally *tally = id < stack->image->nr_dense ? stack->image->dense[id].tally : NULL;
+	struct tc_tally *tally = id < image->nr_dense ? image->dense[id].tally : NULL;
 
 	if (unlikely(!tally || tally->stack != stack))
-		tally = find_tally(stack, id);
+		tally = find_tally(stack, image, id);
 	/* The floor moves only while no call is open. */
 	if (tally && unlikely(tally->floor_items != stack->floor.items)) {
 		tally->floor_items = stack->floor.items;
@@ -112,7 +118,7 @@ static int deliver(struct tc_output *out, struct tc_calls *calls, const struct t
 	};
 
 	/* With its exits muted, a call that returns looks to the writer as if it had been left. */
-	if (end == TC_END_UNWOUND &&
+	if (end == TC_END_UNWOUND && !(frame->id & ID_PROBED) &&
 	    tc_image_was_muted(frame->tally->stack->image, frame->id,
 			       calls->now.time - out->line.domains[0].offset))
 		call.flags |= TC_CALL_END_UNKNOWN;
@@ -130,6 +136,7 @@ static const struct tc_frame *pop(struct tc_stack *stack)
 {
 	const struct tc_frame *frame = &stack->frames[stack->depth--];
 
+	stack->nr_probed -= !!(frame->id & ID_PROBED);
 	tc_stack_flag(stack, frame->flags & INHERITED_FLAGS);
 	return frame;
 }
@@ -194,10 +201,20 @@ static int make_room(struct tc_output *out, struct tc_calls *calls, struct tc_st
 	return 0;
 }
 
+static uint32_t frame_id(const struct tc_call_event *event)
+{
+	return tracecore_record_id(event->record) | (event->probes ? ID_PROBED : 0);
+}
+
+static struct tc_tally *event_tally(struct tc_stack *stack, const struct tc_call_event *event)
+{
+	return tally_of(stack, event->probes ?: stack->image, tracecore_record_id(event->record));
+}
+
 static int enter(struct tc_output *out, struct tc_calls *calls, struct tc_stack *stack,
 		 const struct tc_call_event *event)
 {
-	const uint32_t id = tracecore_record_id(event->record);
+	const uint32_t id = frame_id(event);
 	const bool syscall = id < syscall_ids(stack);
 	struct tc_tally *tally;
 	int ret = 0;
@@ -210,11 +227,12 @@ static int enter(struct tc_output *out, struct tc_calls *calls, struct tc_stack 
 	ret = ret ?: make_room(out, calls, stack);
 	if (ret)
 		return ret;
-	tally = tally_of(stack, id);
+	tally = event_tally(stack, event);
 	if (!tally)
 		return tc_fail_memory(out->error);
 
 	calls->now.time = event->time;
+	stack->nr_probed += !!event->probes;
 	stack->frames[++stack->depth] = (struct tc_frame){
 		.id = id,
 		.flags = (syscall ? FRAME_SYSCALL : 0) |
@@ -245,9 +263,9 @@ static int leave_unknown(struct tc_output *out, struct tc_calls *calls, struct t
 			 const struct tc_call_event *event)
 {
 	const struct tc_frame frame = {
-		.id = tracecore_record_id(event->record),
+		.id = frame_id(event),
 		.start = stack->depth ? stack->frames[stack->depth].start : stack->floor,
-		.tally = tally_of(stack, tracecore_record_id(event->record)),
+		.tally = event_tally(stack, event),
 		.cpu = event->cpu,
 	};
 
@@ -263,7 +281,7 @@ static int leave_unknown(struct tc_output *out, struct tc_calls *calls, struct t
 static int leave(struct tc_output *out, struct tc_calls *calls, struct tc_stack *stack,
 		 const struct tc_call_event *event)
 {
-	const uint32_t id = tracecore_record_id(event->record);
+	const uint32_t id = frame_id(event);
 	const bool syscall = id < syscall_ids(stack);
 	/* Nothing in the kernel encloses a syscall, so only its own exit can end it. */
 	const uint32_t bottom = in_syscall(stack);
@@ -289,11 +307,47 @@ static int leave(struct tc_output *out, struct tc_calls *calls, struct tc_stack 
 	return ret;
 }
 
+/*
+ * As leave(), on a stack that uprobes share with the thread's own ring. An exit without an enter
+ * shows that its own writer's calls are over, but says nothing of the other's.
+ */
+static int leave_mixed(struct tc_output *out, struct tc_calls *calls, struct tc_stack *stack,
+		       const struct tc_call_event *event)
+{
+	const uint32_t id = frame_id(event);
+	uint32_t own = stack->depth, depth;
+	bool matched;
+	int ret;
+
+	while (own && stack->frames[own].id != id && !((stack->frames[own].id ^ id) & ID_PROBED))
+		own--;
+	for (depth = own; depth && own - depth < MIXED_SEARCH_MAX; depth--) {
+		if (stack->frames[depth].id == id)
+			break;
+	}
+	matched = depth && stack->frames[depth].id == id;
+	ret = unwind(out, calls, stack, matched ? depth : own, TC_END_UNWOUND, 0);
+	if (ret)
+		return ret;
+
+	calls->now.time = event->time;
+	if (matched)
+		return leave_top(out, calls, stack, event);
+	if (end_of(event->record) != TC_END_UNWOUND)
+		return leave_unknown(out, calls, stack, event);
+	/* The other writer saw the longjmp first, so this call has been delivered. */
+	tc_output_admit(out, tc_timeline_ns(&out->line, event->time), 1);
+	return 0;
+}
+
 int tc_calls_event(struct tc_output *out, struct tc_calls *calls, struct tc_stack *stack,
 		   const struct tc_call_event *event)
 {
+	calls->probed |= event->probes != NULL;
 	if (tracecore_record_kind(event->record) == TRACECORE_ENTER)
 		return enter(out, calls, stack, event);
+	if (calls->probed && stack == &calls->user)
+		return leave_mixed(out, calls, stack, event);
 	return leave(out, calls, stack, event);
 }
 
@@ -382,7 +436,7 @@ int tc_calls_run(struct tc_output *out, struct tc_calls *calls, struct tc_stack 
 			continue;
 		}
 
-		tally = tally_of(stack, id);
+		tally = tally_of(stack, stack->image, id);
 		if (unlikely(top == last || id < first_id || !tally))
 			break;
 		/* Most calls hold no other, and their frames need never reach memory. */

@@ -34,9 +34,10 @@ struct tc_frame {
 struct tc_stack {
 	struct tc_frame *frames; /* from 1; frames[0] matches no exit */
 	uint32_t depth, capacity;
-	struct tc_image *image;
-	struct tc_point floor; /* where a call of unknown start is shown to begin */
-	struct tc_map tallies; /* by function */
+	uint32_t nr_probed;	/* frames that came from uprobes */
+	struct tc_image *image; /* of the others; NULL before the first */
+	struct tc_point floor;	/* where a call of unknown start is shown to begin */
+	struct tc_map tallies;	/* by function */
 };
 
 /* Starts zeroed, but for the thread. The kernel's calls lie inside the user's. */
@@ -45,6 +46,7 @@ struct tc_calls {
 	struct tc_point now; /* its last seen event */
 	struct tc_stack user, kernel;
 	bool forked;  /* it will return from a syscall that its parent entered */
+	bool probed;  /* it has had an event from a uprobe */
 	bool execing; /* its user calls end with the kernel's */
 };
 
@@ -54,6 +56,7 @@ struct tc_call_event {
 	uint64_t reading;
 	uint64_t time; /* not before the reading, nor before the thread's last event */
 	uint32_t cpu;
+	struct tc_image *probes; /* its image if it came from a uprobe, or NULL */
 };
 
 /* Those that return an int return 0, -ENOMEM or the sink's result. */

@@ -17,7 +17,7 @@ static struct tc_gap gap_of(const struct tc_run *run, const struct tc_source *so
 		.events = hole->events,
 		.cpu = source->stream.cpu,
 		.cause = hole->cause,
-		.kernel_side = tc_source_is_cpu(source),
+		.kernel_side = tc_source_is_kernel(source),
 	};
 }
 
@@ -44,6 +44,25 @@ static int cut(struct tc_run *run, const struct tc_source *source, const struct 
 	stack->floor = calls->now;
 	stack->floor.time = time;
 	return ret;
+}
+
+/* As cut(), for a hole in the uprobe rings. */
+static int cut_probes(struct tc_run *run, const struct tc_source *source,
+		      const struct tc_hole *hole, uint64_t time)
+{
+	struct tc_stack *stack = tc_source_stack(source);
+
+	if (stack->nr_probed || !stack->depth)
+		return cut(run, source, hole, time);
+	/* The open calls are all instrumented, so their exits are in a ring that is whole. */
+	tc_stack_flag(stack, TC_CALL_SPANS_GAP);
+	return tc_continuity_gap(run, source, hole, time);
+}
+
+/* Those of all rings of the source's kind. */
+static struct tc_losses *shared_losses(struct tc_run *run, const struct tc_source *source)
+{
+	return tc_source_is_probe(source) ? &run->probe_losses : &run->cpu_losses;
 }
 
 static void lose_until(struct tc_losses *losses, uint64_t time, enum tc_gap_cause cause)
@@ -76,10 +95,10 @@ static int note_cpu_hole(struct tc_run *run, struct tc_source *source)
 	stream->hole.open = false;
 	if (stream->ended) {
 		lose_from(&source->losses, stream->now, hole.cause);
-		lose_from(&run->cpu_losses, stream->now, hole.cause);
+		lose_from(shared_losses(run, source), stream->now, hole.cause);
 	} else {
 		lose_until(&source->losses, stream->due, hole.cause);
-		lose_until(&run->cpu_losses, stream->due, hole.cause);
+		lose_until(shared_losses(run, source), stream->due, hole.cause);
 	}
 	source->losses.until_cause = hole.cause;
 	source->holes++;
@@ -94,7 +113,7 @@ static int after_cpu_seek(struct tc_run *run, struct tc_source *source)
 				 tc_timeline_ticks(&run->out.line, run->meta->complete_until_ns));
 
 		lose_from(&source->losses, from, TC_GAP_IN_FLIGHT);
-		lose_from(&run->cpu_losses, from, TC_GAP_IN_FLIGHT);
+		lose_from(shared_losses(run, source), from, TC_GAP_IN_FLIGHT);
 	}
 	return source->stream.hole.open ? note_cpu_hole(run, source) : 0;
 }
@@ -165,6 +184,41 @@ static int arrive_in_kernel(struct tc_run *run, struct tc_source *source, uint64
 	return may_have_lost(run, source, time, &hole.cause) ? cut(run, source, &hole, time) : 0;
 }
 
+/* As may_have_lost(), for the uprobe rings. */
+static bool may_have_lost_probes(const struct tc_run *run, const struct tc_source *source,
+				 uint64_t time, enum tc_gap_cause *cause)
+{
+	const struct tc_task *task = source->task;
+	const struct tc_source *previous = task->probe.source;
+
+	if (previous == source && previous->holes != task->probe.holes) {
+		*cause = source->losses.until_cause;
+		return true;
+	}
+	if (source->migrations - task->probe_migrations != (previous != source))
+		return overlaps(&run->probe_losses, task->probed_at, time, cause);
+	return overlaps(&source->losses, task->probed_at, time, cause) ||
+	       overlaps(&previous->losses, task->probed_at, time, cause);
+}
+
+static int arrive_at_probe(struct tc_run *run, struct tc_source *source, uint64_t time)
+{
+	struct tc_task *task = source->task;
+	struct tc_hole hole = { .cause = TC_GAP_CLOCK };
+	int ret = 0;
+
+	task->calls.forked = false;
+	if (!task->in_user)
+		ret = tc_calls_abandon(&run->out, &task->calls, &task->calls.kernel, 0);
+	if (!ret && task->probe.source &&
+	    ((int32_t)(source->migrations - task->probe_migrations) < 0 ||
+	     may_have_lost_probes(run, source, time, &hole.cause)))
+		ret = cut_probes(run, source, &hole, time);
+	task->probed_at = time;
+	task->probe_migrations = source->migrations;
+	return ret;
+}
+
 static int arrive_in_user(struct tc_run *run, struct tc_source *source, uint64_t time)
 {
 	struct tc_task *task = source->task;
@@ -185,6 +239,17 @@ static int arrive_in_user(struct tc_run *run, struct tc_source *source, uint64_t
 	return cut(run, source, &source->stream.hole, time);
 }
 
+static int take_image(struct tc_run *run, const struct tc_source *source)
+{
+	struct tc_stack *stack = tc_source_stack(source);
+	int ret = 0;
+
+	if (stack->depth > stack->nr_probed && stack->image != source->image)
+		ret = tc_calls_abandon(&run->out, &source->task->calls, stack, 0);
+	stack->image = source->image;
+	return ret;
+}
+
 /* Can the task's last event and this one be timed against each other? */
 static bool clocks_agree(const struct tc_run *run, const struct tc_source *source,
 			 const struct tc_visit *visit, uint64_t time)
@@ -192,8 +257,8 @@ static bool clocks_agree(const struct tc_run *run, const struct tc_source *sourc
 	const struct tc_task *task = source->task;
 	const struct tc_stream *stream = &source->stream;
 	const bool moved = visit->source &&
-			   (visit->cpu != stream->cpu ||
-			    (tc_source_is_cpu(source) && source->migrations != task->migrations));
+			   (visit->cpu != stream->cpu || (tc_source_is_kernel(source) &&
+							  source->migrations != task->migrations));
 
 	if (task->clock_offset != stream->domain.offset)
 		return false;
@@ -207,12 +272,11 @@ static bool clocks_agree(const struct tc_run *run, const struct tc_source *sourc
 
 int tc_continuity_arrive(struct tc_run *run, struct tc_source *source, uint64_t time)
 {
-	const bool kernel_side = tc_source_is_cpu(source);
+	const bool kernel_side = tc_source_is_kernel(source);
 	struct tc_stream *stream = &source->stream;
 	struct tc_task *task = source->task;
 	struct tc_calls *calls = &task->calls;
 	struct tc_visit *visit = kernel_side ? &task->kernel : &task->user;
-	struct tc_stack *stack = tc_source_stack(source);
 	int ret;
 
 	if (stream->went_back) {
@@ -226,10 +290,14 @@ int tc_continuity_arrive(struct tc_run *run, struct tc_source *source, uint64_t 
 		calls->user.floor = calls->kernel.floor = calls->now;
 	}
 
-	ret = kernel_side ? arrive_in_kernel(run, source, time) : arrive_in_user(run, source, time);
-	if (!ret && stack->depth && stack->image != source->image)
-		ret = tc_calls_abandon(&run->out, calls, stack, 0);
-	stack->image = source->image;
+	if (tc_source_is_probe(source)) {
+		visit = &task->probe;
+		ret = arrive_at_probe(run, source, time);
+	} else {
+		ret = kernel_side ? arrive_in_kernel(run, source, time) :
+				    arrive_in_user(run, source, time);
+		ret = ret ?: take_image(run, source);
+	}
 
 	if (!clocks_agree(run, source, visit, time)) {
 		tc_stack_flag(&calls->user, TC_CALL_BAD_CLOCK);
@@ -256,8 +324,8 @@ uint64_t tc_continuity_wait(const struct tc_run *run, const struct tc_source *so
 	uint64_t until = 0;
 	bool earlier;
 
-	if (!left || left == source || left->stream.ended || task->dead ||
-	    (int32_t)(record->migrations - task->migrations) <= 0)
+	if (!left || left == source || tc_source_is_probe(source) || left->stream.ended ||
+	    task->dead || (int32_t)(record->migrations - task->migrations) <= 0)
 		return 0;
 	next = left->stream.next;
 	end = left->stream.end;

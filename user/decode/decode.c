@@ -62,6 +62,7 @@ int tc_decoder_run(struct tc_decoder *decoder, uint64_t threshold_ns, const stru
 	struct tc_decode_totals *totals = &run.out.totals;
 	int ret;
 
+	run.probe_losses = run.cpu_losses;
 	set_clock(&run, threshold_ns);
 	tc_threads_reset(&decoder->threads);
 	decoder->line = &run.out.line;

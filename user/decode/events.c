@@ -2,6 +2,9 @@
 /* What each record means for its thread. */
 #include "decode/run.h"
 
+/* Since Linux 6.11, a return hook enters the kernel by this syscall. */
+#define ID_URETPROBE (TRACECORE_ID_SYSCALL + 335)
+
 static int put_mark(struct tc_run *run, struct tc_source *source, const __u64 *record)
 {
 	struct tc_calls *calls = &source->task->calls;
@@ -9,7 +12,7 @@ static int put_mark(struct tc_run *run, struct tc_source *source, const __u64 *r
 		.thread = calls->thread,
 		.ts_ns = tc_timeline_ns(&run->out.line, calls->now.time),
 		.cpu = source->stream.cpu,
-		.kernel_side = tc_source_is_cpu(source) &&
+		.kernel_side = tc_source_is_kernel(source) &&
 			       tracecore_extended_arg(*record) == TRACECORE_SIDE_KERNEL,
 		.typed = tc_record_is(*record, TRACECORE_TYPED),
 		.data = (const char *)(record + 1),
@@ -109,6 +112,13 @@ static int put_peer_event(struct tc_run *run, struct tc_source *source, const __
 	}
 }
 
+/* A uprobe ring tells of an exec only afterwards, in case the kernel's rings have not. */
+static int put_late_exec(struct tc_run *run, struct tc_calls *calls)
+{
+	tc_output_admit(&run->out, tc_timeline_ns(&run->out.line, calls->now.time), 1);
+	return calls->user.nr_probed ? tc_calls_abandon(&run->out, calls, &calls->user, 0) : 0;
+}
+
 static int put_extended(struct tc_run *run, struct tc_source *source, const __u64 *record)
 {
 	struct tc_calls *calls = &source->task->calls;
@@ -128,6 +138,8 @@ static int put_extended(struct tc_run *run, struct tc_source *source, const __u6
 	case TRACECORE_RENAME:
 		return put_peer_event(run, source, record);
 	case TRACECORE_EXEC:
+		if (tc_source_is_probe(source))
+			return put_late_exec(run, calls);
 		return put_sched(run, source, record, TC_SCHED_EXEC, NULL) ?:
 			       tc_calls_exec(&run->out, calls);
 	case TRACECORE_TASK_EXIT:
@@ -223,6 +235,14 @@ static int take_context(struct tc_run *run, struct tc_source *source)
 	return 0;
 }
 
+/* It is no call of the program's, and the exit that it reports lies inside it. */
+static bool is_return_hook(const struct tc_run *run, const struct tc_source *source, __u64 record)
+{
+	return run->has_probe_rings && tc_source_is_kernel(source) &&
+	       tracecore_record_kind(record) != TRACECORE_EXTENDED &&
+	       tracecore_record_id(record) == ID_URETPROBE;
+}
+
 static int put_record(struct tc_run *run, struct tc_source *source)
 {
 	struct tc_stream *stream = &source->stream;
@@ -233,12 +253,17 @@ static int put_record(struct tc_run *run, struct tc_source *source)
 		.reading = tc_stream_reading(stream, *record),
 		.time = tc_later(stream->due, calls->now.time),
 		.cpu = stream->cpu,
+		.probes = tc_source_is_probe(source) ? source->image : NULL,
 	};
 	const int ret = tc_continuity_arrive(run, source, event.time);
 
 	if (ret)
 		return ret;
 	tc_stream_consume(stream, event.time);
+	if (is_return_hook(run, source, *record)) {
+		run->out.totals.rewound++;
+		return 0;
+	}
 	if (tracecore_record_kind(*record) != TRACECORE_EXTENDED)
 		return tc_calls_event(&run->out, calls, tc_source_stack(source), &event);
 	calls->now.time = event.time;
@@ -255,7 +280,7 @@ int tc_events_run(struct tc_run *run, struct tc_source *source, uint64_t limit)
 		if (ret || source->waited)
 			return ret;
 		ret = put_record(run, source);
-		if (!ret && !stream->hole.open)
+		if (!ret && !stream->hole.open && !tc_source_is_probe(source))
 			ret = tc_calls_run(&run->out, &source->task->calls, tc_source_stack(source),
 					   stream, limit);
 		run->last = tc_later(run->last, stream->now);

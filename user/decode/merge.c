@@ -104,6 +104,7 @@ static int enqueue(struct tc_run *run, struct tc_source *sources, uint32_t count
 			continue;
 		}
 		ret = open_source(run, source);
+		run->has_probe_rings |= tc_source_is_probe(source);
 		if (!source->stream.ended)
 			cpus->sources[cpus->count++] = source;
 	}

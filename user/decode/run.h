@@ -32,8 +32,8 @@ struct tc_run {
 	const struct tc_trace_meta *meta;
 	struct tc_functions *functions;
 	struct tc_threads *threads;
-	struct tc_losses cpu_losses;
-	bool has_cpu_rings;
+	struct tc_losses cpu_losses, probe_losses; /* of the kernel's rings, and of uprobes' */
+	bool has_cpu_rings, has_probe_rings;
 	uint64_t first, last; /* the times of the first record and the last */
 };
 
@@ -42,9 +42,22 @@ static inline bool tc_source_is_cpu(const struct tc_source *source)
 	return source->stream.ring->kind == TC_RING_CPU;
 }
 
+/* A per-CPU ring of user-side calls, which share a stack with those of the thread's own ring. */
+static inline bool tc_source_is_probe(const struct tc_source *source)
+{
+	return tc_source_is_cpu(source) && source->stream.ring->image != TC_IMAGE_KERNEL;
+}
+
+static inline bool tc_source_is_kernel(const struct tc_source *source)
+{
+	return tc_source_is_cpu(source) && !tc_source_is_probe(source);
+}
+
 static inline struct tc_stack *tc_source_stack(const struct tc_source *source)
 {
-	return tc_source_is_cpu(source) ? &source->task->calls.kernel : &source->task->calls.user;
+	struct tc_calls *calls = &source->task->calls;
+
+	return tc_source_is_kernel(source) ? &calls->kernel : &calls->user;
 }
 
 /* Those that return an int return 0, an error or the sink's result. */

@@ -18,7 +18,9 @@ struct tc_visit {
 struct tc_task {
 	struct tc_thread thread;
 	struct tc_calls calls;
-	struct tc_visit user, kernel;
+	struct tc_visit user, kernel, probe;
+	uint64_t probed_at; /* the time of its last record in a uprobe ring */
+	uint32_t probe_migrations;
 	uint64_t clock_offset; /* of the domain of its last event */
 	uint32_t migrations;
 	bool seen; /* it has written a record */

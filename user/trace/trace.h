@@ -68,6 +68,8 @@ struct tc_trace_meta {
 
 /* An image is one space of function ids: the kernel, or a process between two execs. */
 #define TC_IMAGE_KERNEL 0
+/* The functions that --uprobe hooks, in whichever process. Its rings are per CPU. */
+#define TC_IMAGE_UPROBES 0x7fffffffu
 
 struct tc_trace_name {
 	uint32_t id;
