@@ -48,6 +48,7 @@ void tc_capture_options_free(struct tc_capture_options *options)
 {
 	free((void *)options->kernel_globs.items);
 	free((void *)options->user_globs.items);
+	free((void *)options->uprobes.items);
 	free((void *)options->skip_globs.items);
 	free((void *)options->protected_globs.items);
 	free(options->pids.items);

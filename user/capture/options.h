@@ -23,6 +23,8 @@ struct tc_capture_options {
 	bool events_chosen; /* by the user, so that none may be left out */
 	tc_string_list kernel_globs;
 	tc_string_list user_globs;
+	tc_string_list uprobes; /* each PATH:GLOB */
+	bool uprobes_unsafe;	/* also where a return hook may crash the program */
 	tc_string_list skip_globs;
 	tc_id_list pids;
 	const char *cgroup; /* or NULL */
