@@ -17,6 +17,7 @@ extern const struct tc_command tc_command_show;
 extern const struct tc_command tc_command_start;
 extern const struct tc_command tc_command_status;
 extern const struct tc_command tc_command_stop;
+extern const struct tc_command tc_command_threads;
 
 /* What tracectl does when gcc runs it under the name "as". Returns the exit status. */
 int tc_cli_assemble(char **argv);

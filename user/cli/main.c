@@ -29,6 +29,7 @@ static const struct {
 	{ &tc_command_info, "Read" },
 	{ &tc_command_show, NULL },
 	{ &tc_command_report, NULL },
+	{ &tc_command_threads, NULL },
 	{ &tc_command_why, NULL },
 	{ &help_command, "Other" },
 	/* clang-format on */

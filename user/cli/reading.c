@@ -45,21 +45,31 @@ const struct tc_option tc_import_option_table[] = {
 	{ 0 },
 };
 
+/* clang-format off */
+#define THREAD_OPTIONS \
+	{ "pid", 'p', "PID,...", "Only these processes", tc_option_ids, \
+	  offsetof(struct tc_filter, pids) }, \
+	{ "tid", 't', "TID,...", "Only these threads", tc_option_ids, \
+	  offsetof(struct tc_filter, tids) }, \
+	{ "thread", 0, "GLOB", "Only threads with this name; may be repeated", tc_option_strings, \
+	  offsetof(struct tc_filter, threads) }
+
+#define TIME_OPTIONS \
+	{ "from", 0, "TIME", \
+	  "Leave out what ended before TIME: 1.5ms after the first event, or @12.5s on the " \
+	  "trace's clock", \
+	  parse_from, 0 }, \
+	{ "to", 0, "TIME", "Leave out what began after TIME", parse_to, 0 }
+/* clang-format on */
+
+const struct tc_option tc_thread_filter_option_table[] = { THREAD_OPTIONS, TIME_OPTIONS, { 0 } };
+
 const struct tc_option tc_filter_option_table[] = {
-	{ "pid", 'p', "PID,...", "Only these processes", tc_option_ids,
-	  offsetof(struct tc_filter, pids) },
-	{ "tid", 't', "TID,...", "Only these threads", tc_option_ids,
-	  offsetof(struct tc_filter, tids) },
-	{ "thread", 0, "GLOB", "Only threads with this name; may be repeated", tc_option_strings,
-	  offsetof(struct tc_filter, threads) },
+	THREAD_OPTIONS,
 	{ "name", 'n', "GLOB",
 	  "Only calls with this name, such as 'vfs_*' or syscall:read; may be repeated",
 	  tc_option_strings, offsetof(struct tc_filter, names) },
-	{ "from", 0, "TIME",
-	  "Leave out what ended before TIME: 1.5ms after the first event, or @12.5s on the "
-	  "trace's clock",
-	  parse_from, 0 },
-	{ "to", 0, "TIME", "Leave out what began after TIME", parse_to, 0 },
+	TIME_OPTIONS,
 	{ "threshold", 0, "DURATION", "Erase shorter calls, unless they hold a mark",
 	  tc_option_duration, offsetof(struct tc_filter, threshold_ns) },
 	{ 0 },

@@ -10,6 +10,7 @@
 
 extern const struct tc_option tc_import_option_table[]; /* fills a struct tc_import_options */
 extern const struct tc_option tc_filter_option_table[]; /* fills a struct tc_filter */
+extern const struct tc_option tc_thread_filter_option_table[]; /* its threads and times alone */
 
 /* The work of a reading command. Returns 0, or a negative code with @error set. */
 typedef int tc_reading(const struct tc_trace *trace, struct tc_decoder *decoder,
