@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "capture/dump.h"
+#include "capture/stream.h"
 
 struct capture {
 	struct tc_source source;
@@ -17,6 +18,7 @@ struct capture {
 	struct tc_source *kernel;
 	struct tc_capture_status status; /* the kernel source's, when last asked */
 	struct tc_programs *programs;
+	struct tc_streamer *streamer; /* or NULL */
 	char warnings[TC_WARNINGS_SIZE];
 };
 
@@ -55,6 +57,7 @@ static void stop_programs(struct capture *capture)
 {
 	tc_programs_stop(capture->programs);
 	tc_programs_review(capture->programs, keep_warning, capture);
+	tc_streamer_end(capture->streamer);
 }
 
 /* Follows the kernel source into its stop, which another program may have caused. */
@@ -82,6 +85,7 @@ static int capture_status(struct tc_source *source, struct tc_capture_status *st
 
 	*status = capture->status;
 	tc_programs_status(capture->programs, status);
+	tc_streamer_status(capture->streamer, &status->stream);
 	memcpy(status->warnings, capture->warnings, sizeof(status->warnings));
 	return result;
 }
@@ -175,8 +179,11 @@ static void capture_release(struct tc_source *source)
 	struct capture *capture = to_capture(source);
 
 	/* A child that has written a dump must leave the programs to its parent. */
-	if (capture->programs && capture->keeper == getpid())
+	if (capture->programs && capture->keeper == getpid()) {
+		tc_programs_stop(capture->programs);
+		tc_streamer_free(capture->streamer);
 		tc_programs_free(capture->programs);
+	}
 	if (capture->kernel)
 		capture->kernel->ops->release(capture->kernel);
 	free(capture->command);
@@ -203,13 +210,17 @@ static void review_pids(const struct capture *capture, const struct tc_capture_o
 }
 
 static int start_programs(struct capture *capture, const struct tc_capture_options *options,
-			  const struct tc_programs_address *address, struct tc_error *error)
+			  struct tc_loop *loop, const struct tc_programs_address *address,
+			  struct tc_error *error)
 {
-	const int result = ask_kernel(capture, error) ?:
-				   tc_programs_start(capture->programs, address, &capture->status,
-						     error);
+	int result = ask_kernel(capture, error);
 	struct tc_error ignored;
 
+	if (!result && capture->streamer)
+		result = tc_streamer_start(capture->streamer, capture->kernel, capture->programs,
+					   loop, error);
+	if (!result)
+		result = tc_programs_start(capture->programs, address, &capture->status, error);
 	if (result) {
 		capture->kernel->ops->stop(capture->kernel, &ignored);
 	} else if (!capture->private) {
@@ -234,9 +245,11 @@ int tc_capture_start(struct tc_source **result, const struct tc_capture_options 
 				     .command = strdup(options->command ?: "") };
 	failure = tc_programs_new(&capture->programs, options, loop, error);
 	if (!failure)
+		failure = tc_streamer_open(&capture->streamer, options, error);
+	if (!failure)
 		failure = tc_source_start(&capture->kernel, options, error);
 	if (!failure)
-		failure = start_programs(capture, options, address, error);
+		failure = start_programs(capture, options, loop, address, error);
 	if (failure)
 		capture_release(&capture->source);
 	else

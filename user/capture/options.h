@@ -33,8 +33,10 @@ struct tc_capture_options {
 	tc_string_list protected_globs; /* functions that max_overhead never mutes */
 	uint64_t buffer_bytes;		/* 0 leaves the choice to tc_capture_ring_bytes() */
 	uint64_t budget_bytes;
-	const char *command; /* for the trace's description, or NULL */
-	bool private;	     /* it is one command's, and ends with this process */
+	const char *stream;				/* a path, or NULL */
+	uint64_t stream_part_bytes, stream_limit_bytes; /* 0 if not given */
+	const char *command;				/* for the trace's description, or NULL */
+	bool private; /* it is one command's, and ends with this process */
 
 	tc_trigger_list triggers;
 	const char *output;	      /* STEM.trace, which firings are saved beside; or NULL */

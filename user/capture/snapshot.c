@@ -83,14 +83,14 @@ static enum copy copy_block(const struct tc_snapshot *snapshot, uint64_t seq,
 	return COPY_SOUND;
 }
 
-static size_t record_words(uint64_t record)
+size_t tc_record_words(uint64_t record)
 {
 	if (tracecore_record_kind(record) != TRACECORE_EXTENDED)
 		return 1;
 	return 1 + tracecore_extended_words(record);
 }
 
-static bool is_erasable(uint64_t record)
+bool tc_record_is_erasable(uint64_t record)
 {
 	const enum tracecore_kind kind = tracecore_record_kind(record);
 
@@ -112,8 +112,8 @@ static void cut_to_agreement(struct tracecore_block *later, const struct traceco
 	while (agreed < limit && words[agreed] == earlier_words[agreed])
 		agreed++;
 	for (size_t at = end, next; at < agreed; at = next) {
-		next = at + record_words(words[at]);
-		if (next <= agreed && !is_erasable(words[at]))
+		next = at + tc_record_words(words[at]);
+		if (next <= agreed && !tc_record_is_erasable(words[at]))
 			end = next;
 	}
 	later->state -= tracecore_state_words(later->state) - end;
@@ -210,6 +210,12 @@ int tc_snapshot_complete(struct tc_snapshot *snapshot, uint64_t from_ns)
 	return 0;
 }
 
+bool tc_snapshot_copy_sealed(const struct tc_snapshot *snapshot, uint64_t seq,
+			     struct tracecore_block *copy)
+{
+	return copy_block(snapshot, seq, copy) == COPY_SOUND;
+}
+
 size_t tc_snapshot_nr_blocks(const struct tc_snapshot *snapshot)
 {
 	return snapshot->nr_sealed + (snapshot->open != NULL);
@@ -228,7 +234,7 @@ struct tc_block_end tc_block_end(const struct tracecore_block *block)
 	const size_t count = tracecore_state_words(block->state);
 	struct tc_block_end end = { .tsc = block->tsc };
 
-	for (size_t at = TRACECORE_HEADER_WORDS; at < count; at += record_words(words[at])) {
+	for (size_t at = TRACECORE_HEADER_WORDS; at < count; at += tc_record_words(words[at])) {
 		const enum tracecore_kind kind = tracecore_record_kind(words[at]);
 		const enum tracecore_type type = tracecore_extended_type(words[at]);
 
@@ -245,6 +251,18 @@ struct tc_block_end tc_block_end(const struct tracecore_block *block)
 	return end;
 }
 
+void tc_block_add_totals(struct tracecore_block *totals, const struct tracecore_block *last)
+{
+	const struct tc_block_end end = tc_block_end(last);
+
+	totals->tsc = end.tsc;
+	totals->cpu = last->cpu;
+	totals->written_before += last->written_before + end.written;
+	totals->rewound_before += last->rewound_before +
+				  2ull * tracecore_state_rewound(last->state);
+	totals->dropped_before += last->dropped_before + end.dropped;
+}
+
 uint64_t tc_snapshot_end_ns(const struct tc_snapshot *snapshot, const struct tc_clock *clock)
 {
 	const struct tracecore_block *block = snapshot->open;
@@ -257,7 +275,7 @@ uint64_t tc_snapshot_end_ns(const struct tc_snapshot *snapshot, const struct tc_
 		return 0;
 	anchor = (struct tracecore_time){ block->tsc, block->mono_ns };
 	end = tracecore_state_words(block->state);
-	for (size_t at = TRACECORE_HEADER_WORDS; at < end; at += record_words(words[at])) {
+	for (size_t at = TRACECORE_HEADER_WORDS; at < end; at += tc_record_words(words[at])) {
 		const enum tracecore_kind kind = tracecore_record_kind(words[at]);
 
 		if (kind == TRACECORE_EXTENDED && at + 2 < end &&

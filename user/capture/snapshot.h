@@ -35,6 +35,10 @@ int tc_snapshot_begin_sparse(struct tc_snapshot *snapshot, const void *ring, siz
  */
 int tc_snapshot_complete(struct tc_snapshot *snapshot, uint64_t from_ns);
 
+/* In place of that: copies one block below the end. False if it is overwritten or damaged. */
+bool tc_snapshot_copy_sealed(const struct tc_snapshot *snapshot, uint64_t seq,
+			     struct tracecore_block *copy);
+
 size_t tc_snapshot_nr_blocks(const struct tc_snapshot *snapshot);
 /* Oldest first. */
 const struct tracecore_block *tc_snapshot_block(const struct tc_snapshot *snapshot, size_t index);
@@ -46,6 +50,13 @@ struct tc_block_end {
 };
 
 struct tc_block_end tc_block_end(const struct tracecore_block *block);
+/* Adds all the events of the ring that ends with @last to @totals' counts of earlier blocks. */
+void tc_block_add_totals(struct tracecore_block *totals, const struct tracecore_block *last);
+
+/* With its payload. */
+size_t tc_record_words(uint64_t record);
+/* Whether a rewind may take it back, while only such records follow it. */
+bool tc_record_is_erasable(uint64_t record);
 
 /* When the last record was written, or 0 if unknown. */
 uint64_t tc_snapshot_end_ns(const struct tc_snapshot *snapshot, const struct tc_clock *clock);

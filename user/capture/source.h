@@ -15,6 +15,14 @@ enum tc_capture_state {
 
 #define TC_WARNINGS_SIZE 2048
 
+struct tc_stream_status {
+	char path[512]; /* empty if there is no stream */
+	uint64_t nr_parts, nr_deleted;
+	uint64_t lost_events;	 /* overwritten before the stream had them */
+	bool behind;		 /* blocks are waiting for the output */
+	struct tc_error problem; /* why it ended early, or an empty message */
+};
+
 struct tc_capture_status {
 	enum tc_capture_state state;
 	enum tc_source_kind source;
@@ -30,6 +38,7 @@ struct tc_capture_status {
 	/* These are known only to a keeper. */
 	uint32_t nr_programs; /* that it has joined */
 	uint64_t lost_threads;
+	struct tc_stream_status stream;
 	char warnings[TC_WARNINGS_SIZE]; /* lines on what a stopped capture went without */
 };
 

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* The source that is tracecore.ko. The module holds all of its state, so this holds none. */
+/* The source that is tracecore.ko. The module holds all of its state, so this holds little. */
 #include <stdlib.h>
 #include <sys/ioctl.h>
 #include <sys/mman.h>
@@ -10,11 +10,20 @@
 #include "capture/dump.h"
 #include "capture/note.h"
 #include "capture/source.h"
+#include "capture/stream_tap.h"
 #include "capture/trigger_kernel.h"
+
+struct streamed_ring {
+	const void *memory; /* NULL until the CPU has a ring */
+	struct tc_tap tap;
+};
 
 struct module_source {
 	struct tc_source source;
 	int device;
+	/* For a stream: the capture that it follows, and a ring for each possible CPU. */
+	struct tracecore_status streamed;
+	struct streamed_ring *rings;
 };
 
 static int device_of(const struct tc_source *source)
@@ -140,7 +149,7 @@ static int module_take_firing(struct tc_source *source, struct tc_firing *firing
 	if (ioctl(device, TRACECORE_IOC_FIRING, &taken))
 		return tc_fail_errno(error, "cannot ask the module what has fired");
 	result = tc_device_status(device, &status, error) ?:
-			 read_note(device, &status, &note, error);
+							    read_note(device, &status, &note, error);
 	if (!result)
 		tc_firing_from_kernel(firing, &taken, note);
 	free(note);
@@ -223,8 +232,62 @@ static int module_dump(struct tc_source *source, struct tc_trace_writer *writer,
 	return result;
 }
 
+/* A CPU gets its ring when it first comes online. */
+static void map_new_rings(struct module_source *module)
+{
+	const uint64_t span = module->streamed.ring_span;
+	struct tracecore_status now;
+	struct tc_error ignored;
+
+	for (uint32_t cpu = 0; cpu < module->streamed.nr_cpu_ids; cpu++) {
+		struct streamed_ring *ring = &module->rings[cpu];
+		void *memory = ring->memory ? MAP_FAILED :
+					      mmap(NULL, span, PROT_READ, MAP_SHARED,
+						   module->device, (off_t)(cpu * span));
+
+		if (memory == MAP_FAILED)
+			continue;
+		if (tc_device_status(module->device, &now, &ignored) ||
+		    now.capture_id != module->streamed.capture_id) {
+			munmap(memory, span);
+			return;
+		}
+		ring->memory = memory;
+		ring->tap.description = (struct tc_trace_ring){ .kind = TC_RING_CPU,
+								.image = TC_IMAGE_KERNEL,
+								.cpu = cpu };
+	}
+}
+
+static void module_stream(struct tc_source *source, struct tc_round *round)
+{
+	struct module_source *module = (struct module_source *)source;
+	const bool first = !module->rings;
+	struct tc_error ignored;
+
+	if (first && !tc_device_status(module->device, &module->streamed, &ignored))
+		module->rings = calloc(module->streamed.nr_cpu_ids, sizeof(*module->rings));
+	if (!module->rings)
+		return;
+	if (first || round->kind != TC_ROUND_SEALED)
+		map_new_rings(module);
+	for (uint32_t cpu = 0; cpu < module->streamed.nr_cpu_ids; cpu++) {
+		struct streamed_ring *ring = &module->rings[cpu];
+
+		if (ring->memory)
+			tc_tap_ring(&ring->tap, round, ring->memory, module->streamed.ring_span);
+	}
+}
+
 static void module_release(struct tc_source *source)
 {
+	struct module_source *module = (struct module_source *)source;
+
+	for (uint32_t cpu = 0; module->rings && cpu < module->streamed.nr_cpu_ids; cpu++) {
+		if (module->rings[cpu].memory)
+			munmap((void *)module->rings[cpu].memory, module->streamed.ring_span);
+	}
+	free(module->rings);
 	close(device_of(source));
 	free(source);
 }
@@ -234,6 +297,7 @@ static const struct tc_source_ops module_ops = {
 	.stop = module_stop,
 	.mark = module_mark,
 	.dump = module_dump,
+	.stream = module_stream,
 	.firing_fd = module_firing_fd,
 	.take_firing = module_take_firing,
 	.release = module_release,

@@ -8,6 +8,7 @@
 #include "capture/clock.h"
 #include "capture/dump.h"
 #include "capture/source.h"
+#include "capture/stream_tap.h"
 
 /* Marks use no function ids, so their threads can share an image. */
 #define MARK_IMAGE 1
@@ -29,6 +30,8 @@ struct none_source {
 	STAILQ_HEAD(, stored_mark) marks; /* oldest first */
 	uint64_t bytes;
 	uint64_t last_mark_ns;
+	struct stored_mark *unstreamed; /* the oldest that a stream lacks, or NULL */
+	uint64_t nr_unstreamed_lost;
 };
 
 static struct none_source *to_none(struct tc_source *source)
@@ -97,6 +100,10 @@ static void overwrite_oldest(struct none_source *none)
 	next->block.seq = oldest->block.seq + 1;
 	next->block.written_before = oldest->block.written_before + 1;
 	none->bytes -= oldest->size;
+	if (none->unstreamed == oldest) {
+		none->unstreamed = next;
+		none->nr_unstreamed_lost++;
+	}
 	STAILQ_REMOVE_HEAD(&none->marks, link);
 	free(oldest);
 }
@@ -113,6 +120,7 @@ static int none_mark(struct tc_source *source, const struct tc_source_mark *mark
 	if (!stored)
 		return tc_fail_memory(error);
 	STAILQ_INSERT_TAIL(&none->marks, stored, link);
+	none->unstreamed = none->unstreamed ?: stored;
 	none->bytes += stored->size;
 	none->last_mark_ns = stored->block.mono_ns;
 	while (none->bytes > none->status.ring_bytes && STAILQ_FIRST(&none->marks) != stored)
@@ -146,6 +154,19 @@ static int none_dump(struct tc_source *source, struct tc_trace_writer *writer,
 	return result;
 }
 
+static void none_stream(struct tc_source *source, struct tc_round *round)
+{
+	struct none_source *none = to_none(source);
+	struct stored_mark *mark = none->unstreamed;
+
+	while (mark &&
+	       tc_tap_lone_block(round, &mark->ring, &mark->block, none->nr_unstreamed_lost)) {
+		none->nr_unstreamed_lost = 0;
+		mark = STAILQ_NEXT(mark, link);
+	}
+	none->unstreamed = mark;
+}
+
 static void none_release(struct tc_source *source)
 {
 	struct none_source *none = to_none(source);
@@ -163,6 +184,7 @@ static const struct tc_source_ops none_ops = {
 	.stop = none_stop,
 	.mark = none_mark,
 	.dump = none_dump,
+	.stream = none_stream,
 	.release = none_release,
 };
 

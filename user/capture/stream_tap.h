@@ -8,6 +8,7 @@
 
 #include "capture/snapshot.h"
 
+struct tc_stream_image;
 struct tc_stream_queue;
 struct tc_stream_track;
 
@@ -37,6 +38,7 @@ struct tc_tap {
 	struct tracecore_block *(*prepare)(void *context, struct tracecore_block *copy);
 	void *context;
 
+	struct tc_stream_image *image; /* the names of a program's ring */
 	struct tc_stream_track *track; /* NULL until it has queued a block */
 	uint64_t seq;		       /* the ring's blocks up to this one are dealt with */
 	uint32_t words, rewound;       /* and so much of the next */

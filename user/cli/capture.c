@@ -79,6 +79,12 @@ const struct tc_option tc_capture_option_table[] = {
 	  parse_nonzero_size, FIELD(buffer_bytes) },
 	{ "budget", 0, "SIZE", "the most memory for all rings together (default: 1G)",
 	  parse_nonzero_size, FIELD(budget_bytes) },
+	{ "stream", 0, "FILE", "write the rings to FILE as they fill, for longer than they hold",
+	  tc_option_string, FIELD(stream) },
+	{ "stream-size", 0, "SIZE", "split the stream into parts of at most this size",
+	  parse_nonzero_size, FIELD(stream_part_bytes) },
+	{ "stream-limit", 0, "SIZE", "delete the stream's oldest parts to stay within this size",
+	  parse_nonzero_size, FIELD(stream_limit_bytes) },
 	{ 0 },
 };
 
@@ -132,6 +138,22 @@ void tc_cli_warn_lines(const char *lines)
 		tc_cli_warn("%.*s", length, lines);
 		lines += length + !!lines[length];
 	}
+}
+
+bool tc_cli_review_stream(const struct tc_stream_status *stream)
+{
+	if (stream->nr_parts > 1)
+		tc_cli_note("the stream to %s is in parts %" PRIu64 " to %" PRIu64
+			    ", each named like STEM.part%06" PRIu64 ".trace",
+			    stream->path, stream->nr_deleted + 1, stream->nr_parts,
+			    stream->nr_parts);
+	if (stream->lost_events)
+		tc_cli_warn("%s events were overwritten before the stream had them; raise "
+			    "--buffer or --threshold, or use a faster disk",
+			    tc_count_text(stream->lost_events).text);
+	if (*stream->problem.message)
+		tc_cli_warn("%s", stream->problem.message);
+	return !*stream->problem.message;
 }
 
 char *tc_cli_join(const char *first, char *const *words)

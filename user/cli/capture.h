@@ -27,6 +27,9 @@ int tc_cli_control(const struct tc_source_option *option,
 		   int (*action)(struct tc_control *control, const void *context),
 		   const void *context);
 
+/* Says how a stream that has ended went, if there was one. False if it ended early. */
+bool tc_cli_review_stream(const struct tc_stream_status *stream);
+
 /* Passes on what happened to the keeper, if anything did. */
 void tc_cli_keeper_notice(const struct tc_control *control);
 

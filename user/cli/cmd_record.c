@@ -86,9 +86,34 @@ static int write_trace(struct tc_source *source, const struct tc_cli_output *out
 		return tc_cli_fail(&error);
 	if (review(&status, name))
 		return TC_EXIT_FAILED;
+	if (*status.stream.path && output->prints)
+		return TC_EXIT_DONE;
 	if (tc_source_dump(source, output->fd, output->name, 0, &error))
 		return tc_cli_fail(&error);
 	return TC_EXIT_DONE;
+}
+
+static int review_stream(struct tc_source *source)
+{
+	struct tc_capture_status status;
+	struct tc_error error;
+
+	if (source->ops->status(source, &status, &error))
+		return tc_cli_fail(&error);
+	return tc_cli_review_stream(&status.stream) ? TC_EXIT_DONE : TC_EXIT_FAILED;
+}
+
+/* A stream takes the place of printing. */
+static int check_outputs(const struct options *options)
+{
+	const char *stream = options->capture.stream, *path = options->output.path;
+	struct tc_output_options output;
+
+	if (stream && path && !strcmp(stream, path))
+		return tc_cli_usage("-o and --stream name the same file; leave out -o");
+	memcpy(&output, &options->output, sizeof(output));
+	output.path = path ?: stream;
+	return tc_cli_output_check(&output);
 }
 
 /* The command's own failure comes before ours. */
@@ -109,8 +134,11 @@ static int record_command(struct options *options, char *const *command)
 					   write_trace(record.keeper.source, &output, command[0]);
 	}
 	ours = tc_cli_output_close(&output, ours);
+	if (options->capture.stream && !ours)
+		ours = review_stream(record.keeper.source);
 	tc_record_free(&record);
-	ours = ours ?: tc_cli_output_print(&output, &options->output);
+	if (!options->capture.stream)
+		ours = ours ?: tc_cli_output_print(&output, &options->output);
 	return theirs ?: ours;
 }
 
@@ -128,7 +156,7 @@ static int run(int argc, char **argv)
 	options.capture.warn = tc_cli_pass_warning;
 	command = tc_cli_parse(argc, argv, &options);
 	fill_standard_descriptors();
-	status = tc_cli_output_check(&options.output);
+	status = check_outputs(&options);
 	if (!status)
 		status = tc_cli_source(&options.source, &options.capture.source);
 	if (!status)
@@ -144,7 +172,7 @@ const struct tc_command tc_command_record = {
 	.summary = "Run a command, and capture it and its children",
 	.operands = "[--] COMMAND [ARGUMENT]...",
 	.description = "Capture the functions of programs built with 'tracectl cc' and, if the "
-		       "module is loaded and free, the kernel work under them. Without -o, print "
+		       "module is loaded and free, the kernel work under them. Without -o or --stream, print "
 		       "the trace as 'tracectl show' does. Exits with the command's status, or with "
 		       "1 if the command succeeded and there is no trace.",
 	.example = "tracectl record -o run.trace -- ./server --port 8080\n"

@@ -2,6 +2,7 @@
 #include <stdio.h>
 
 #include "base/json.h"
+#include "base/text.h"
 #include "base/units.h"
 #include "capture/clock.h"
 #include "cli/capture.h"
@@ -17,6 +18,19 @@ static const char *const state_names[] = {
 	[TC_CAPTURE_RECORDING] = "recording",
 	[TC_CAPTURE_STOPPED] = "stopped",
 };
+
+static void add_stream(struct tc_json *json, const struct tc_stream_status *stream)
+{
+	struct json_object *object = tc_json_object(json, tc_json_root(json), "stream");
+
+	tc_json_text(json, object, "path", stream->path);
+	tc_json_number(json, object, "parts", stream->nr_parts);
+	tc_json_number(json, object, "deleted_parts", stream->nr_deleted);
+	tc_json_number(json, object, "lost_events", stream->lost_events);
+	tc_json_bool(json, object, "behind", stream->behind);
+	tc_json_text(json, object, "error",
+		     *stream->problem.message ? stream->problem.message : NULL);
+}
 
 static void add_settings(struct tc_json *json, const struct tc_capture_status *status)
 {
@@ -55,6 +69,8 @@ static int print_json(struct tc_control *control, const void *context)
 		     *control->notice.message ? control->notice.message : NULL);
 	if (status->state != TC_CAPTURE_EMPTY)
 		add_settings(&json, status);
+	if (*status->stream.path)
+		add_stream(&json, &status->stream);
 	return tc_json_print(&json, stdout, &error) ? tc_cli_fail(&error) : TC_EXIT_DONE;
 }
 
@@ -76,6 +92,20 @@ static void print_settings(const struct tc_capture_status *status)
 	       tc_duration_text(tc_clock_mono_ns() - status->started_ns).text);
 }
 
+static void print_stream(const struct tc_stream_status *stream)
+{
+	fputs("stream     ", stdout);
+	tc_text_print(stdout, stream->path);
+	printf(": part %s, %s events lost%s\n", tc_count_text(stream->nr_parts).text,
+	       tc_count_text(stream->lost_events).text,
+	       stream->behind ? "; the output is behind" : "");
+	if (*stream->problem.message) {
+		fputs("           ", stdout);
+		tc_text_print(stdout, stream->problem.message);
+		putchar('\n');
+	}
+}
+
 static int print_text(struct tc_control *control, const void *context)
 {
 	static const char *const advice[] = {
@@ -89,6 +119,8 @@ static int print_text(struct tc_control *control, const void *context)
 	printf("state      %s%s\n", state_names[status->state], advice[status->state]);
 	if (status->starter_pid)
 		print_settings(status);
+	if (*status->stream.path)
+		print_stream(&status->stream);
 	if (control->keeper_pid)
 		printf("keeper     pid %d\n", control->keeper_pid);
 	if (*control->notice.message)

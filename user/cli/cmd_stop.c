@@ -13,6 +13,7 @@ static int stop(struct tc_control *control, const void *context)
 	if (*control->notice.message)
 		tc_cli_warn("the keeper was gone, but the module recorded until now; "
 			    "'tracectl dump' shows the history");
+	tc_cli_review_stream(&control->status.stream);
 	return TC_EXIT_DONE;
 }
 

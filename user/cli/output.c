@@ -18,8 +18,9 @@ int tc_cli_output_check(const struct tc_output_options *options)
 
 	for (size_t i = 0; options->path && i < sizeof(options->show); i++) {
 		if (bytes[i])
-			return tc_cli_usage("filters and printing options do not apply to -o; "
-					    "give them to 'tracectl show FILE'");
+			return tc_cli_usage(
+				"filters and printing options do not apply to -o or a stream; "
+				"give them to 'tracectl show FILE'");
 	}
 	return TC_EXIT_DONE;
 }

@@ -121,6 +121,7 @@ static void free_wishes(struct tc_image *image)
 
 static void free_image(struct tc_programs *programs, struct tc_image *image)
 {
+	tc_feed_forget_image(programs, image);
 	for (size_t i = 0; i < image->numberings.count; i++) {
 		image->numberings.items[i]->file->references--;
 		free(image->numberings.items[i]);

@@ -7,6 +7,7 @@
 #include "capture/source.h"
 
 struct tc_programs;
+struct tc_stream_queue;
 
 /* Where programs find a keeper. */
 struct tc_programs_address {
@@ -51,6 +52,10 @@ void tc_programs_freeze(struct tc_programs *programs);
 /* Leaves out the blocks that ended before @from_ns. */
 int tc_programs_write(struct tc_programs *programs, struct tc_trace_writer *writer,
 		      uint64_t from_ns, struct tc_error *error);
+
+/* For --stream, from before the start. NULL ends it, for good. */
+void tc_programs_set_stream(struct tc_programs *programs, struct tc_stream_queue *queue);
+void tc_programs_feed(struct tc_programs *programs, struct tc_round *round);
 
 /* Stops first. */
 void tc_programs_free(struct tc_programs *programs);

@@ -68,7 +68,7 @@ static bool read_header(const struct tc_ring *ring, struct tc_thread_ring *heade
 	return pread(ring->fd, header, sizeof(*header), 0) == sizeof(*header);
 }
 
-static void update_name(struct tc_programs *programs, struct tc_ring *ring)
+void tc_ring_update_name(struct tc_programs *programs, struct tc_ring *ring)
 {
 	struct tc_trace_ring *description = &ring->description;
 	struct tc_thread_ring header;
@@ -106,7 +106,7 @@ void tc_ring_copy(struct tc_programs *programs, struct tc_ring *ring)
 	if (ring->copied)
 		return;
 	ring->copied = true;
-	update_name(programs, ring);
+	tc_ring_update_name(programs, ring);
 	memory = mmap(NULL, ring->size, PROT_READ, MAP_SHARED, ring->fd, 0);
 	if (memory == MAP_FAILED) {
 		programs->lost_threads++;
@@ -135,6 +135,7 @@ uint64_t tc_ring_bytes(const struct tc_ring *ring)
 
 static void free_retired(struct tc_programs *programs, struct tc_ring *ring)
 {
+	tc_feed_forget_ring(programs, ring);
 	programs->retired_bytes -= tc_ring_bytes(ring);
 	TAILQ_REMOVE(&programs->retired, ring, link);
 	ring->image->nr_rings--;
@@ -160,6 +161,7 @@ static void retire(struct tc_programs *programs, struct tc_ring *ring)
 	programs->nr_live--;
 	TAILQ_INSERT_TAIL(&programs->retired, ring, link);
 	programs->retired_bytes += tc_ring_bytes(ring);
+	tc_feed_retire(programs, ring);
 	if (!tc_snapshot_nr_blocks(&ring->copy))
 		free_retired(programs, ring);
 }
@@ -183,25 +185,11 @@ void tc_rings_sweep(struct tc_programs *programs)
 	}
 }
 
-static void count_evicted(struct tc_evicted *evicted, const struct tc_ring *ring)
-{
-	const struct tracecore_block *last = tc_snapshot_block(&ring->copy, 0);
-	const struct tc_block_end end = tc_block_end(last);
-	struct tracecore_block *totals = &evicted->totals;
-
-	evicted->description = ring->description;
-	totals->tsc = end.tsc;
-	totals->cpu = last->cpu;
-	totals->written_before += last->written_before + end.written;
-	totals->rewound_before += last->rewound_before +
-				  2ull * tracecore_state_rewound(last->state);
-	totals->dropped_before += last->dropped_before + end.dropped;
-}
-
 void tc_ring_drop_oldest(struct tc_programs *programs, struct tc_ring *ring)
 {
 	if (tc_snapshot_nr_blocks(&ring->copy) == 1) {
-		count_evicted(&programs->evicted, ring);
+		programs->evicted.description = ring->description;
+		tc_block_add_totals(&programs->evicted.totals, tc_snapshot_block(&ring->copy, 0));
 		free_retired(programs, ring);
 		return;
 	}

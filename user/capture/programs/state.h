@@ -14,6 +14,7 @@
 
 #include "base/map.h"
 #include "capture/patch.h"
+#include "capture/programs/feed.h"
 #include "capture/programs/overhead.h"
 #include "capture/programs/programs.h"
 #include "capture/snapshot.h"
@@ -55,6 +56,7 @@ struct tc_image {
 	struct tc_map spans;			    /* ids to names */
 	size_t span_bytes;
 	struct tc_governor governor;
+	struct tc_image_feed feed;
 };
 
 /* A module as one process has it loaded. */
@@ -93,6 +95,8 @@ struct tc_ring {
 	uint64_t end_tsc; /* of the copy */
 	/* When --max-overhead last looked, and when it began its sample. */
 	struct tc_gauge gauge, window;
+	struct tc_tap tap;
+	bool owed; /* it is retired, and the stream may lack some of it */
 };
 
 TAILQ_HEAD(tc_ring_list, tc_ring);
@@ -124,6 +128,7 @@ struct tc_programs {
 	uint32_t block_size, nr_blocks;
 	uint64_t budget_bytes;
 	struct tc_overhead overhead;
+	struct tc_feed feed;
 
 	/* Whom and what to trace. */
 	TC_ARRAY(struct tc_glob) globs;
@@ -228,6 +233,8 @@ void tc_program_close(struct tc_programs *programs, struct tc_program *program);
 /* Takes over @fd. @owner gives the pid and the tid; @program may be NULL. */
 void tc_ring_add(struct tc_programs *programs, struct tc_image *image, struct tc_program *program,
 		 const struct tc_trace_ring *owner, uid_t uid, int fd);
+/* Of a live ring. */
+void tc_ring_update_name(struct tc_programs *programs, struct tc_ring *ring);
 /* Fills in @ring->copy, unless that is done, and brings its name up to date. */
 void tc_ring_copy(struct tc_programs *programs, struct tc_ring *ring);
 /* Retires the rings that nothing writes to: all of them, once the capture has stopped. */
@@ -237,6 +244,12 @@ uint64_t tc_ring_bytes(const struct tc_ring *ring);
 /* Of a retired ring: drops its oldest block, and with its last block the ring. */
 void tc_ring_drop_oldest(struct tc_programs *programs, struct tc_ring *ring);
 void tc_rings_free(struct tc_programs *programs);
+
+/* write.c */
+
+/* Needs tc_file_assume_user(). If @name gets a build id, the caller frees its text. */
+int tc_numbering_name(const struct tc_numbering *numbering, size_t index, bool intact,
+		      struct tc_trace_name *name);
 
 /* budget.c */
 

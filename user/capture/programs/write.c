@@ -114,6 +114,19 @@ static void free_names(name_list *names)
 	free(names->items);
 }
 
+int tc_numbering_name(const struct tc_numbering *numbering, size_t index, bool intact,
+		      struct tc_trace_name *name)
+{
+	const struct tc_file *file = numbering->file;
+	const uint64_t address = file->sites.functions[index].address;
+
+	*name = (struct tc_trace_name){ .id = numbering->first_id + index, .layer = TC_LAYER_USER };
+	name->name = tc_binary_function_name(file->binary, address);
+	if (intact)
+		name->file = tc_binary_function_line(file->binary, address, &name->line);
+	return name->name ? 0 : make_up_name(file, address, name);
+}
+
 static int list_functions(const struct tc_numbering *numbering, name_list *names)
 {
 	const struct tc_file *file = numbering->file;
@@ -122,18 +135,13 @@ static int list_functions(const struct tc_numbering *numbering, name_list *names
 
 	tc_file_assume_user(file);
 	for (size_t i = 0; !result && i < file->sites.nr_functions; i++) {
-		const uint64_t address = file->sites.functions[i].address;
-		struct tc_trace_name name = { .id = numbering->first_id + i,
-					      .layer = TC_LAYER_USER };
+		struct tc_trace_name name;
 
 		if (!(numbering->seen[i / 8] & 1u << i % 8))
 			continue;
-		name.name = tc_binary_function_name(file->binary, address);
-		if (intact)
-			name.file = tc_binary_function_line(file->binary, address, &name.line);
 		result = tc_array_reserve(names, names->count + 1);
-		if (!result && !name.name)
-			result = make_up_name(file, address, &name);
+		if (!result)
+			result = tc_numbering_name(numbering, i, intact, &name);
 		if (!result)
 			names->items[names->count++] = name;
 	}
