@@ -2,6 +2,7 @@
 /* Holds a freshly loaded module to uapi/device.h. Prints each broken promise, and fails. */
 #include <errno.h>
 #include <fcntl.h>
+#include <poll.h>
 #include <stdint.h>
 #include <stdio.h>
 #include <string.h>
@@ -45,8 +46,8 @@ static struct tracecore_status status(void)
 static void check_sizes(void)
 {
 	static const unsigned long commands[] = { TRACECORE_IOC_STATUS, TRACECORE_IOC_PROBE,
-						  TRACECORE_IOC_START, TRACECORE_IOC_NOTE,
-						  TRACECORE_IOC_MARK };
+						  TRACECORE_IOC_START,	TRACECORE_IOC_NOTE,
+						  TRACECORE_IOC_MARK,	TRACECORE_IOC_FIRING };
 	uint32_t words[64] = { sizeof(words) };
 
 	EXPECT(ioctl(device, TRACECORE_IOC_STATUS, words), 0);
@@ -130,6 +131,47 @@ static struct tracecore_ring *check_mappings(size_t span)
 	return ring;
 }
 
+#define EXPECT_WATCH(wanted, ...)             \
+	EXPECT_START(wanted, .nr_watches = 1, \
+		     .watches = POINTER(&((struct tracecore_watch){ __VA_ARGS__ })))
+
+static struct tracecore_firing take_firing(int waiting)
+{
+	struct tracecore_firing firing = { .size = sizeof(firing) };
+
+	EXPECT_TRUE(poll(&(struct pollfd){ .fd = device, .events = POLLIN }, 1, 0) == waiting);
+	EXPECT(ioctl(device, TRACECORE_IOC_FIRING, &firing), 0);
+	return firing;
+}
+
+static void check_firings(void)
+{
+	const struct tracecore_watch watch = { .id = TRACECORE_ID_SYSCALL + SYS_getsid,
+					       .ticks = 1 };
+	struct tracecore_firing firing;
+
+	EXPECT_WATCH(EINVAL, .ticks = 0);
+	EXPECT_WATCH(EINVAL, .ticks = 1, .reserved = 1);
+	EXPECT_WATCH(EINVAL, .ticks = 1, .id = TRACECORE_ID_SOFTIRQ);
+	EXPECT_WATCH(EINVAL, .ticks = 1, .id = TRACECORE_ID_FUNCTION);
+	EXPECT_START(EFAULT, .nr_watches = 1);
+	EXPECT_START(EINVAL, .mark_globs = POINTER("ab"), .mark_globs_size = 2);
+
+	EXPECT_START(0, .events = TRACECORE_EVENTS_SYSCALL, .watches = POINTER(&watch),
+		     .nr_watches = 1, .mark_globs = POINTER("a\0b*"), .mark_globs_size = 5);
+	EXPECT_IOCTL(MARK, tracecore_user_mark, 0, .text = POINTER("ab"), .length = 2);
+	EXPECT_TRUE(take_firing(0).id == TRACECORE_FIRING_NONE);
+	for (int i = 0; i < 3; i++)
+		getsid(0);
+	firing = take_firing(1);
+	EXPECT_TRUE(firing.id == watch.id && firing.tid == (uint32_t)gettid() && firing.ticks);
+	EXPECT_TRUE(firing.held_back == 2);
+	EXPECT_IOCTL(MARK, tracecore_user_mark, 0, .text = POINTER("bc"), .length = 2);
+	EXPECT(ioctl(device, TRACECORE_IOC_STOP, 0), 0);
+	firing = take_firing(1);
+	EXPECT_TRUE(firing.id == TRACECORE_FIRING_MARK + 1 && !firing.held_back);
+}
+
 int main(void)
 {
 	struct tracecore_ring *ring;
@@ -139,6 +181,7 @@ int main(void)
 	EXPECT(device, 0);
 	check_sizes();
 	check_refusals();
+	check_firings();
 
 	EXPECT_START(0, .flags = TRACECORE_START_STOP_ON_CLOSE, .note = POINTER("abc"),
 		     .note_size = 3);

@@ -8,6 +8,7 @@
 
 #include "capture/dump.h"
 #include "capture/stream.h"
+#include "capture/trigger_saver.h"
 
 struct capture {
 	struct tc_source source;
@@ -19,6 +20,7 @@ struct capture {
 	struct tc_capture_status status; /* the kernel source's, when last asked */
 	struct tc_programs *programs;
 	struct tc_streamer *streamer; /* or NULL */
+	struct tc_saver *saver;
 	char warnings[TC_WARNINGS_SIZE];
 };
 
@@ -36,6 +38,11 @@ static struct capture *to_capture(struct tc_source *source)
 struct tc_programs *tc_capture_programs(struct tc_source *source)
 {
 	return to_capture(source)->programs;
+}
+
+void tc_capture_command_ended(struct tc_source *source, uint32_t pid, int wait_status)
+{
+	tc_saver_process_ended(to_capture(source)->saver, pid, wait_status);
 }
 
 static int ask_kernel(struct capture *capture, struct tc_error *error)
@@ -56,6 +63,7 @@ static void keep_warning(void *context, const char *message)
 static void stop_programs(struct capture *capture)
 {
 	tc_programs_stop(capture->programs);
+	tc_saver_finish(capture->saver);
 	tc_programs_review(capture->programs, keep_warning, capture);
 	tc_streamer_end(capture->streamer);
 }
@@ -86,6 +94,7 @@ static int capture_status(struct tc_source *source, struct tc_capture_status *st
 	*status = capture->status;
 	tc_programs_status(capture->programs, status);
 	tc_streamer_status(capture->streamer, &status->stream);
+	tc_saver_status(capture->saver, &status->firings);
 	memcpy(status->warnings, capture->warnings, sizeof(status->warnings));
 	return result;
 }
@@ -108,9 +117,14 @@ static int capture_stop(struct tc_source *source, struct tc_error *error)
 static int capture_mark(struct tc_source *source, const struct tc_source_mark *mark,
 			struct tc_error *error)
 {
-	struct tc_source *kernel = to_capture(source)->kernel;
+	const struct capture *capture = to_capture(source);
+	struct tc_source *kernel = capture->kernel;
+	const int result = kernel ? kernel->ops->mark(kernel, mark, error) :
+				    tc_source_fail_idle(error);
 
-	return kernel ? kernel->ops->mark(kernel, mark, error) : tc_source_fail_idle(error);
+	if (!result && capture->status.source != TC_SOURCE_MODULE)
+		tc_saver_mark(capture->saver, mark);
+	return result;
 }
 
 static void meet(void *context, const struct tc_trace_meta *meta)
@@ -165,6 +179,8 @@ static int capture_dump(struct tc_source *source, struct tc_trace_writer *writer
 	struct meeting meeting = { .programs = capture->programs };
 	const struct tc_dump_request joint = {
 		.last_ns = request->last_ns,
+		.frozen_ns = request->frozen_ns,
+		.trigger = request->trigger,
 		.other_end_ns = tc_programs_end_ns(capture->programs),
 		.on_range = meet,
 		.context = &meeting,
@@ -178,12 +194,16 @@ static void capture_release(struct tc_source *source)
 {
 	struct capture *capture = to_capture(source);
 
+	if (capture->saver && capture->keeper == getpid())
+		tc_saver_finish(capture->saver);
 	/* A child that has written a dump must leave the programs to its parent. */
 	if (capture->programs && capture->keeper == getpid()) {
 		tc_programs_stop(capture->programs);
 		tc_streamer_free(capture->streamer);
 		tc_programs_free(capture->programs);
 	}
+	if (capture->saver)
+		tc_saver_free(capture->saver);
 	if (capture->kernel)
 		capture->kernel->ops->release(capture->kernel);
 	free(capture->command);
@@ -216,6 +236,9 @@ static int start_programs(struct capture *capture, const struct tc_capture_optio
 	int result = ask_kernel(capture, error);
 	struct tc_error ignored;
 
+	if (!result)
+		result = tc_saver_start(capture->saver, options, capture->kernel, &capture->status,
+					error);
 	if (!result && capture->streamer)
 		result = tc_streamer_start(capture->streamer, capture->kernel, capture->programs,
 					   loop, error);
@@ -228,6 +251,18 @@ static int start_programs(struct capture *capture, const struct tc_capture_optio
 		review_pids(capture, options);
 	}
 	return result;
+}
+
+static int make_saver(struct capture *capture, const struct tc_capture_options *options,
+		      struct tc_loop *loop, struct tc_error *error)
+{
+	const struct tc_saver_setup setup = { .loop = loop,
+					      .capture = &capture->source,
+					      .programs = capture->programs,
+					      .warn = keep_warning,
+					      .warn_context = capture };
+
+	return tc_saver_new(&capture->saver, options, &setup, error);
 }
 
 int tc_capture_start(struct tc_source **result, const struct tc_capture_options *options,
@@ -246,6 +281,8 @@ int tc_capture_start(struct tc_source **result, const struct tc_capture_options 
 	failure = tc_programs_new(&capture->programs, options, loop, error);
 	if (!failure)
 		failure = tc_streamer_open(&capture->streamer, options, error);
+	if (!failure)
+		failure = make_saver(capture, options, loop, error);
 	if (!failure)
 		failure = tc_source_start(&capture->kernel, options, error);
 	if (!failure)

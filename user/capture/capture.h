@@ -15,5 +15,7 @@ int tc_capture_start(struct tc_source **result, const struct tc_capture_options 
 
 /* @source is a result of tc_capture_start(). */
 struct tc_programs *tc_capture_programs(struct tc_source *source);
+/* Tells the same of the end of the command that it was started for. */
+void tc_capture_command_ended(struct tc_source *source, uint32_t pid, int wait_status);
 
 #endif /* TC_CAPTURE_CAPTURE_H */

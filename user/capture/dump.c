@@ -21,7 +21,7 @@ int tc_dump_write_meta(struct tc_dump *dump, uint64_t end_ns, struct tc_trace_wr
 	struct utsname machine;
 
 	if (dump->recording)
-		dump->meta.complete_until_ns = end_ns;
+		dump->meta.complete_until_ns = request->frozen_ns ?: end_ns;
 	else
 		end_ns = MAX(end_ns, request->other_end_ns);
 	if (request->last_ns && request->last_ns < end_ns)
@@ -30,6 +30,7 @@ int tc_dump_write_meta(struct tc_dump *dump, uint64_t end_ns, struct tc_trace_wr
 		request->on_range(request->context, &dump->meta);
 	uname(&machine);
 	meta = dump->meta;
+	meta.trigger = request->trigger;
 	meta.host = machine.nodename;
 	meta.kernel = machine.release;
 	return tc_trace_write_meta(writer, &meta, error);

@@ -97,6 +97,8 @@ static void handle_signal(struct tc_watch *watch)
 	number = (int)info.ssi_signo;
 	if (number == SIGCHLD) {
 		if (waitpid(record->child, &record->wait_status, WNOHANG) > 0) {
+			tc_capture_command_ended(record->keeper.source, record->child,
+						 record->wait_status);
 			record->child = 0;
 			record->keeper.loop.done = true;
 		}

@@ -23,6 +23,13 @@ struct tc_stream_status {
 	struct tc_error problem; /* why it ended early, or an empty message */
 };
 
+struct tc_firing_status {
+	bool armed; /* there is an output to save them beside */
+	uint32_t fired, saved;
+	uint64_t held_back;
+	char stem[1024];
+};
+
 struct tc_capture_status {
 	enum tc_capture_state state;
 	enum tc_source_kind source;
@@ -39,6 +46,7 @@ struct tc_capture_status {
 	uint32_t nr_programs; /* that it has joined */
 	uint64_t lost_threads;
 	struct tc_stream_status stream;
+	struct tc_firing_status firings;
 	char warnings[TC_WARNINGS_SIZE]; /* lines on what a stopped capture went without */
 };
 

@@ -60,10 +60,11 @@ static int parse_call(struct tc_trigger *trigger, const char *text, struct tc_er
 	char duration[TC_TRIGGER_TEXT_MAX];
 
 	if (!sign || !*skip_spaces(sign + 1))
-		return tc_fail(error, -EINVAL,
-			       "'%s' has no duration; write 'NAME>2ms', in quotes so that the shell "
-			       "leaves the > alone, or 'mark:TEXT'",
-			       trigger->text);
+		return tc_fail(
+			error, -EINVAL,
+			"'%s' has no duration; write 'NAME>2ms', in quotes so that the shell "
+			"leaves the > alone, or 'mark:TEXT'",
+			trigger->text);
 	take_layer(trigger, &text);
 	copy_trimmed(trigger->glob, text, sign);
 	if (!*trigger->glob)
@@ -88,9 +89,10 @@ static int parse_mark(const tc_trigger_list *triggers, struct tc_trigger *trigge
 		return tc_fail(error, -EINVAL, "'mark:' needs a text; 'mark:*' fires on any mark");
 	if (tc_triggers_mark_globs(triggers, false, globs) + strlen(trigger->glob) >=
 	    TC_MARK_GLOBS_SIZE - 1)
-		return tc_fail(error, -E2BIG,
-			       "the triggers on marks exceed %d bytes together; shorten them with *",
-			       TC_MARK_GLOBS_SIZE - 1);
+		return tc_fail(
+			error, -E2BIG,
+			"the triggers on marks exceed %d bytes together; shorten them with *",
+			TC_MARK_GLOBS_SIZE - 1);
 	return 0;
 }
 
@@ -114,11 +116,25 @@ int tc_triggers_add(tc_trigger_list *triggers, const char *text, struct tc_error
 	return result;
 }
 
+int tc_triggers_copy(tc_trigger_list *copy, const tc_trigger_list *triggers)
+{
+	for (size_t i = 0; i < triggers->count; i++) {
+		if (tc_array_push(copy, triggers->items[i]))
+			return -ENOMEM;
+	}
+	return 0;
+}
+
 bool tc_trigger_matches(const struct tc_trigger *trigger, enum tc_layer layer, const char *name)
 {
+	const char *glob = trigger->glob, *colon = strchr(glob, ':');
+
+	/* A kernel module's name has chosen which functions are traced. */
+	if (layer == TC_LAYER_KERNEL && colon && (colon == glob || colon[-1] != '['))
+		glob = colon + 1;
 	/* As plain text too, for names such as operator[]. */
 	return trigger->layers & TC_LAYER_BIT(layer) &&
-	       (!strcmp(trigger->glob, name) || !fnmatch(trigger->glob, name, 0));
+	       (!strcmp(glob, name) || !fnmatch(glob, name, 0));
 }
 
 int tc_triggers_find(const tc_trigger_list *triggers, enum tc_layer layer, const char *name)
@@ -138,9 +154,17 @@ uint64_t tc_trigger_ticks(const struct tc_trigger *trigger, const struct tc_cloc
 	return tc_clock_ticks(clock, trigger->ns) ?: 1;
 }
 
-const struct tc_trigger *tc_triggers_mark(const tc_trigger_list *triggers, uint32_t index)
+const struct tc_trigger *tc_firing_trigger(const struct tc_firing *firing,
+					   const tc_trigger_list *triggers)
 {
-	for (size_t i = 0; i < triggers->count; i++) {
+	uint32_t index = firing->mark_index;
+
+	if (firing->kind == TC_FIRING_CALL) {
+		const int found = tc_triggers_find(triggers, firing->layer, firing->name);
+
+		return found < 0 ? NULL : &triggers->items[found];
+	}
+	for (size_t i = 0; firing->kind == TC_FIRING_MARK && i < triggers->count; i++) {
 		if (triggers->items[i].mark && !index--)
 			return &triggers->items[i];
 	}

@@ -28,6 +28,25 @@ static int add_watch(tc_watch_list *watches, uint32_t id, const tc_trigger_list 
 	return tc_array_push(watches, watch);
 }
 
+/* Of an address's names, the note has only one. */
+static int check_named(const struct tc_trigger *trigger, const struct tc_note *note,
+		       struct tc_error *error)
+{
+	const char *name = note->strings;
+
+	if (!trigger->needs_kernel || !(trigger->layers & TC_LAYER_BIT(TC_LAYER_KERNEL)))
+		return 0;
+	for (uint32_t i = 0; i < note->nr_functions; i++) {
+		name += strlen(name) + 1;
+		if (tc_trigger_matches(trigger, TC_LAYER_KERNEL, name))
+			return 0;
+	}
+	return tc_fail(error, -ENOENT,
+		       "trigger '%s': the function is traced under another name; use the shortest "
+		       "that /proc/kallsyms has for its address",
+		       trigger->text);
+}
+
 int tc_triggers_kernel_watches(const tc_trigger_list *triggers, const struct tc_note *note,
 			       tc_watch_list *watches, struct tc_error *error)
 {
@@ -48,7 +67,11 @@ int tc_triggers_kernel_watches(const tc_trigger_list *triggers, const struct tc_
 				   find_on_function(triggers, name, i == note->fault_function),
 				   &note->clock);
 	}
-	return result ? tc_fail_memory(error) : 0;
+	if (result)
+		return tc_fail_memory(error);
+	for (size_t i = 0; !result && i < triggers->count; i++)
+		result = check_named(&triggers->items[i], note, error);
+	return result;
 }
 
 static const char *name_call(uint32_t id, const struct tc_note *note, enum tc_layer *layer)

@@ -27,6 +27,11 @@ static int parse_pids(void *options, const char *text, struct tc_error *error)
 	return tc_capture_add_pids(options, text, error);
 }
 
+static int parse_trigger(void *triggers, const char *text, struct tc_error *error)
+{
+	return tc_triggers_add(triggers, text, error);
+}
+
 static int parse_nonzero_size(void *field, const char *text, struct tc_error *error)
 {
 	uint64_t *bytes = field;
@@ -85,6 +90,15 @@ const struct tc_option tc_capture_option_table[] = {
 	  parse_nonzero_size, FIELD(stream_part_bytes) },
 	{ "stream-limit", 0, "SIZE", "delete the stream's oldest parts to stay within this size",
 	  parse_nonzero_size, FIELD(stream_limit_bytes) },
+	{ "trigger", 0, "TRIGGER",
+	  "on '[LAYER:]NAME>DURATION' or 'mark:TEXT', save the history as STEM.N.trace; needs "
+	  "-o STEM.trace; may be repeated",
+	  parse_trigger, FIELD(triggers) },
+	{ "trigger-interval", 0, "DURATION",
+	  "only count firings that come this soon after a saved one (default: 1s)",
+	  tc_option_duration, FIELD(trigger_interval_ns) },
+	{ "max-firings", 0, "N", "save at most this many firings, and count the rest (default: 10)",
+	  tc_option_positive, FIELD(max_firings) },
 	{ 0 },
 };
 

@@ -7,6 +7,7 @@
 #include "base/text.h"
 #include "base/units.h"
 #include "cli/commands.h"
+#include "cli/firings.h"
 #include "cli/muted.h"
 #include "cli/reading.h"
 
@@ -91,6 +92,8 @@ static void print_origin(const struct summary *summary)
 
 	print_text("Source", meta->source);
 	print_text("Command", meta->command);
+	if (meta->trigger.kind)
+		print_text("Trigger", tc_cli_firing_text(&meta->trigger).message);
 	print_text("Host", meta->host);
 	print_text("Kernel", meta->kernel);
 	if (meta->events) {
@@ -142,6 +145,20 @@ static void print_summary(const struct summary *summary)
 	tc_muted_print(summary->trace, totals->first_ns);
 }
 
+static void add_trigger(struct tc_json *json, const struct tc_trace_trigger *trigger)
+{
+	struct json_object *object = tc_json_object(json, tc_json_root(json), "trigger");
+
+	tc_json_text(json, object, "kind", trigger->kind);
+	tc_json_text(json, object, "text", trigger->text);
+	tc_json_text(json, object, "name", trigger->name);
+	tc_json_text(json, object, "layer", trigger->layer);
+	tc_json_number(json, object, "pid", trigger->pid);
+	tc_json_number(json, object, "tid", trigger->tid);
+	tc_json_number(json, object, "end_ns", trigger->end_ns);
+	tc_json_number(json, object, "dur_ns", trigger->dur_ns);
+}
+
 static void add_origin(struct tc_json *json, const struct summary *summary)
 {
 	const struct tc_trace_meta *meta = summary->meta;
@@ -151,6 +168,8 @@ static void add_origin(struct tc_json *json, const struct summary *summary)
 
 	tc_json_text(json, root, "source", meta->source);
 	tc_json_text(json, root, "command", meta->command);
+	if (meta->trigger.kind)
+		add_trigger(json, &meta->trigger);
 	tc_json_text(json, root, "host", meta->host);
 	tc_json_text(json, root, "kernel", meta->kernel);
 	captured = tc_json_array(json, root, "captured");

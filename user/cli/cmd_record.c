@@ -9,6 +9,7 @@
 #include "capture/record.h"
 #include "cli/capture.h"
 #include "cli/commands.h"
+#include "cli/firings.h"
 #include "cli/output.h"
 
 /* As in the shell. */
@@ -62,6 +63,7 @@ static int review(const struct tc_capture_status *status, const char *name)
 	const bool empty = status->source == TC_SOURCE_NONE && !status->needs_keeper;
 	struct tc_error problem;
 
+	tc_cli_firings_held_back(&status->firings);
 	tc_cli_warn_lines(status->warnings);
 	if (status->nr_programs || *status->warnings)
 		return empty ? tc_cli_error("no traced function ran, so there is no trace") :
@@ -155,10 +157,15 @@ static int run(int argc, char **argv)
 	options.capture.command = description;
 	options.capture.warn = tc_cli_pass_warning;
 	command = tc_cli_parse(argc, argv, &options);
+	options.capture.program = command[0];
+	options.capture.output = options.output.path;
+	options.capture.saved = tc_cli_firing_saved;
 	fill_standard_descriptors();
 	status = check_outputs(&options);
 	if (!status)
 		status = tc_cli_source(&options.source, &options.capture.source);
+	if (!status)
+		status = tc_cli_plan_triggers(&options.capture);
 	if (!status)
 		status = record_command(&options, command);
 	tc_filter_release(&options.output.show.filter);

@@ -4,10 +4,17 @@
 #include "capture/keeper.h"
 #include "cli/capture.h"
 #include "cli/commands.h"
+#include "cli/firings.h"
 
 struct options {
 	struct tc_capture_options capture;
 	struct tc_source_option source;
+};
+
+static const struct tc_option option_table[] = {
+	{ "output", 'o', "STEM.trace", "save each firing of a trigger as STEM.N.trace",
+	  tc_option_string, offsetof(struct options, capture.output) },
+	{ 0 },
 };
 
 static int run(int argc, char **argv)
@@ -22,6 +29,8 @@ static int run(int argc, char **argv)
 	options.capture.warn = tc_cli_pass_warning;
 	tc_cli_parse(argc, argv, &options);
 	status = tc_cli_source(&options.source, &options.capture.source);
+	if (!status)
+		status = tc_cli_plan_triggers(&options.capture);
 	if (!status && tc_keeper_spawn(&options.capture, &error) < 0)
 		status = tc_cli_fail(&error);
 	tc_capture_options_free(&options.capture);
@@ -39,6 +48,7 @@ const struct tc_command tc_command_start = {
 	.stray_hint = "start runs no program ('tracectl record' does), and each glob needs quotes "
 "and its own --kernel-fn",
 	.groups = {
+		{ "Options", option_table, 0 },
 		{ "Capture", tc_capture_option_table, offsetof(struct options, capture) },
 		{ NULL, tc_source_option_table, offsetof(struct options, source) },
 	},

@@ -36,6 +36,7 @@ static void add_settings(struct tc_json *json, const struct tc_capture_status *s
 {
 	struct json_object *root = tc_json_root(json);
 	struct json_object *events = tc_json_array(json, root, "events");
+	struct json_object *firings = tc_json_object(json, root, "firings");
 
 	for (unsigned int bit = 0; tc_capture_event_name(bit); bit++) {
 		if (status->events & 1u << bit)
@@ -47,6 +48,9 @@ static void add_settings(struct tc_json *json, const struct tc_capture_status *s
 	tc_json_number(json, root, "threshold_ns", status->threshold_ns);
 	tc_json_number(json, root, "buffer_bytes", status->ring_bytes);
 	tc_json_number(json, root, "started_ns", status->started_ns);
+	tc_json_number(json, firings, "fired", status->firings.fired);
+	tc_json_number(json, firings, "saved", status->firings.saved);
+	tc_json_number(json, firings, "held_back", status->firings.held_back);
 }
 
 static int print_json(struct tc_control *control, const void *context)
@@ -86,6 +90,9 @@ static void print_settings(const struct tc_capture_status *status)
 		printf("functions  %s\n", tc_count_text(status->nr_functions).text);
 	if (status->nr_programs)
 		printf("programs   %s\n", tc_count_text(status->nr_programs).text);
+	if (status->firings.armed || status->firings.held_back)
+		printf("firings    %u saved, %s held back\n", status->firings.saved,
+		       tc_count_text(status->firings.held_back).text);
 	printf("threshold  %s\n", tc_duration_text(status->threshold_ns).text);
 	printf("buffer     %s a ring\n", tc_size_text(status->ring_bytes).text);
 	printf("started    %s ago\n",

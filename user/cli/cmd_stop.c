@@ -1,15 +1,22 @@
 // SPDX-License-Identifier: MIT
 #include "cli/capture.h"
 #include "cli/commands.h"
+#include "cli/firings.h"
 
 static int stop(struct tc_control *control, const void *context)
 {
+	const struct tc_firing_status *firings = &control->status.firings;
 	struct tc_error error;
 
 	(void)context;
 	if (tc_control_stop(control, &error))
 		return tc_cli_fail(&error);
 	tc_cli_warn_lines(control->status.warnings);
+	if (firings->saved == 1 && firings->fired == 1)
+		tc_cli_note("saved %s.1.trace", firings->stem);
+	else if (firings->saved)
+		tc_cli_note("saved %u firings as %s.N.trace", firings->saved, firings->stem);
+	tc_cli_firings_held_back(firings);
 	if (*control->notice.message)
 		tc_cli_warn("the keeper was gone, but the module recorded until now; "
 			    "'tracectl dump' shows the history");

@@ -17,6 +17,7 @@ struct letter {
 	const char *text;
 	long ring_fd;
 	bool wait;
+	uint32_t wait_briefly_if; /* TC_CONTROL_* */
 };
 
 /* Zeroed by fork. */
@@ -89,9 +90,8 @@ static long send_parts(long socket, const struct letter *letter, const int *fds,
 	return result < 0 ? result : 0;
 }
 
-static void await_answer(long socket)
+static void await_answer(long socket, struct timespec left)
 {
-	struct timespec left = { .tv_sec = TC_WAIT_SECONDS };
 	struct pollfd closed = { .fd = (int)socket, .events = POLLIN };
 
 	/* The kernel counts the time down. */
@@ -125,7 +125,9 @@ static long send_letter(long socket, struct letter *letter)
 	if (memory >= 0)
 		tc_syscall(close, memory);
 	if (!result && letter->wait)
-		await_answer(socket);
+		await_answer(socket, (struct timespec){ .tv_sec = TC_WAIT_SECONDS });
+	else if (!result && tc_control.flags & letter->wait_briefly_if)
+		await_answer(socket, (struct timespec){ .tv_nsec = TC_WAIT_BRIEF_MS * 1000000L });
 	return result;
 }
 
@@ -192,6 +194,7 @@ void tc_message_slow_call(uint32_t session, uint32_t id, uint64_t ticks)
 			     .session = session,
 			     .id = id,
 			     .ticks = ticks },
+		.wait_briefly_if = TC_CONTROL_WAIT_FOR_COPIES,
 	};
 
 	deliver_to_keeper(&letter);
@@ -203,6 +206,8 @@ bool tc_message_text(enum tc_message_type type, uint32_t session, uint32_t id, c
 	struct letter letter = {
 		.message = { .type = type, .session = session, .id = id, .text_size = size },
 		.text = text,
+		.wait_briefly_if = type == TC_MESSAGE_SPAN ? TC_CONTROL_WAIT_FOR_SPANS :
+							     TC_CONTROL_WAIT_FOR_COPIES,
 	};
 	/* A handler that never returned, or a cancellation, would leave the socket open. */
 	const uint64_t signals = tc_block_signals();

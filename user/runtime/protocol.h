@@ -52,6 +52,10 @@ struct tc_anchor {
 #define TC_CONTROL_WAIT_FOR_RINGS (1u << 0)
 /* The keeper's uid means nothing in this program's user namespace. */
 #define TC_CONTROL_TRUST_KEEPER (1u << 1)
+/* Have a thread wait, briefly, for the keeper to set a new span's watch. */
+#define TC_CONTROL_WAIT_FOR_SPANS (1u << 2)
+/* Have a thread that fires wait, briefly, for its ring to be copied before it wraps. */
+#define TC_CONTROL_WAIT_FOR_COPIES (1u << 3)
 
 #define TC_ADDRESS_SIZE 108
 #define TC_WATCHES_MAX 32
@@ -147,9 +151,10 @@ struct tc_thread_ring {
 
 /*
  * A connection carries one message. If the sender waits, closing it is the answer.
- * The sender gives up after TC_WAIT_SECONDS.
+ * The sender gives up after TC_WAIT_SECONDS, or if it waits briefly after TC_WAIT_BRIEF_MS.
  */
 #define TC_WAIT_SECONDS 20
+#define TC_WAIT_BRIEF_MS 500
 
 enum tc_message_type {
 	/* The program has started, or its list of modules has changed. It waits. */

@@ -8,14 +8,18 @@ uint8_t tc_span_watches[TC_FIRST_FUNCTION_ID];
 
 static bool may_fire(struct tc_thread *thread)
 {
+	static uint32_t last_session;
 	static uint64_t last;
 	const uint64_t now = __builtin_ia32_rdtsc();
 	uint64_t seen = TC_READ_ONCE(last);
 
-	if ((!seen || now - seen >= TC_READ_ONCE(tc_control.quiet_ticks)) &&
+	if ((TC_READ_ONCE(last_session) != thread->session ||
+	     now - seen >= TC_READ_ONCE(tc_control.quiet_ticks)) &&
 	    __atomic_compare_exchange_n(&last, &seen, now, false, __ATOMIC_RELAXED,
-					__ATOMIC_RELAXED))
+					__ATOMIC_RELAXED)) {
+		TC_WRITE_ONCE(last_session, thread->session);
 		return true;
+	}
 	__atomic_add_fetch(&thread->ring->held_back, 1, __ATOMIC_RELAXED);
 	return false;
 }

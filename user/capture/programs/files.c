@@ -95,16 +95,18 @@ bool tc_file_is_intact(const struct tc_file *file)
 	return !fstat(file->fd, &status) && is_same_file(&status, &file->status);
 }
 
-static bool choose(struct tc_programs *programs, struct tc_binary *binary, uint64_t address)
+static void choose(struct tc_programs *programs, struct tc_file *file, size_t index)
 {
+	const struct tc_site_function *function = &file->sites.functions[index];
 	bool wanted = !programs->has_user_globs, skipped = false;
 	const char *name;
 
-	if (tc_binary_is_fragment(binary, address))
-		return false;
-	if (!programs->globs.count)
-		return true;
-	name = tc_binary_function_name(binary, address) ?: "";
+	if (tc_binary_is_fragment(file->binary, function->address))
+		return;
+	file->chosen[index] = true;
+	if (!programs->globs.count && !programs->watches.triggers.count)
+		return;
+	name = tc_binary_function_name(file->binary, function->address) ?: "";
 	programs->met_unnamed |= !*name;
 	for (size_t i = 0; i < programs->globs.count; i++) {
 		struct tc_glob *glob = &programs->globs.items[i];
@@ -116,7 +118,9 @@ static bool choose(struct tc_programs *programs, struct tc_binary *binary, uint6
 		skipped |= glob->skips;
 		wanted |= !glob->skips;
 	}
-	return wanted && !skipped;
+	if (!skipped)
+		file->watches[index] = tc_watches_choose(&programs->watches, name, function);
+	file->chosen[index] = (wanted && !skipped) || file->watches[index];
 }
 
 static int read_functions(struct tc_programs *programs, struct tc_file *file,
@@ -133,10 +137,11 @@ static int read_functions(struct tc_programs *programs, struct tc_file *file,
 	if (result)
 		return result;
 	file->chosen = calloc(file->sites.nr_functions + 1, sizeof(*file->chosen));
-	if (!file->chosen)
+	file->watches = calloc(file->sites.nr_functions + 1, sizeof(*file->watches));
+	if (!file->chosen || !file->watches)
 		return tc_fail_memory(error);
 	for (size_t i = 0; i < file->sites.nr_functions; i++)
-		file->chosen[i] = choose(programs, file->binary, file->sites.functions[i].address);
+		choose(programs, file, i);
 	return 0;
 }
 
@@ -150,6 +155,7 @@ static void free_file(struct tc_programs *programs, struct tc_file *file)
 	close(file->fd);
 	tc_programs_refund(programs, file->uid, FILE_DESCRIPTORS);
 	free(file->chosen);
+	free(file->watches);
 	free(file->path);
 	free(file);
 }

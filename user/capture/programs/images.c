@@ -86,10 +86,12 @@ struct tc_patch_wish *tc_numbering_wishes(struct tc_numbering *numbering)
 		return numbering->wishes;
 	numbering->wishes = calloc(file->sites.nr_functions + 1, sizeof(*numbering->wishes));
 	for (size_t i = 0; numbering->wishes && i < file->sites.nr_functions; i++) {
-		const uint32_t cell = tc_cell(numbering->first_id + i);
+		const uint32_t id = numbering->first_id + i, cell = tc_cell(id);
 
 		if (file->chosen[i])
 			numbering->wishes[i] = (struct tc_patch_wish){ cell, cell, true, true };
+		if (file->watches[i] && id < 1u << TC_CELL_WATCH_SHIFT)
+			numbering->wishes[i].entry_cell = tc_watched_cell(id, file->watches[i] - 1);
 	}
 	return numbering->wishes;
 }

@@ -321,6 +321,7 @@ static bool write_settings(const struct tc_programs *programs, const struct tc_p
 	control->image = program->image->cookie;
 	control->block_size = programs->block_size;
 	control->nr_blocks = programs->nr_blocks;
+	tc_watches_configure(programs, control);
 	return poke_fields(program, control, offsetof(struct tc_control, threshold), size_at) &&
 	       poke_fields(program, control, address_at, sizeof(*control)) &&
 	       poke_fields(program, control, size_at, address_at);

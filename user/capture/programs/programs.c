@@ -155,8 +155,11 @@ static int copy_filters(struct tc_programs *programs, const struct tc_capture_op
 	int cgroup;
 
 	if (copy_globs(programs, &options->user_globs, false) ||
-	    copy_globs(programs, &options->skip_globs, true))
+	    copy_globs(programs, &options->skip_globs, true) ||
+	    tc_triggers_copy(&programs->watches.triggers, &options->triggers))
 		return tc_fail_memory(error);
+	programs->watches.saves = options->output;
+	programs->watches.interval_ns = options->trigger_interval_ns;
 	programs->has_user_globs = options->user_globs.count;
 	programs->has_kernel_globs = options->kernel_globs.count;
 	for (size_t i = 0; i < options->pids.count; i++) {
@@ -280,7 +283,7 @@ void tc_programs_status(const struct tc_programs *programs, struct tc_capture_st
 				programs->evicted.description.tid;
 }
 
-static const char *find_inlined(const struct tc_programs *programs, const char *glob)
+const char *tc_programs_find_inlined(const struct tc_programs *programs, const char *glob)
 {
 	const struct tc_file *file = TAILQ_FIRST(&programs->files);
 	const char *name = NULL;
@@ -296,7 +299,7 @@ static const char *find_inlined(const struct tc_programs *programs, const char *
 static void review_glob(const struct tc_programs *programs, const struct tc_glob *glob,
 			const struct tc_capture_options *listener)
 {
-	const char *inlined = glob->skips ? NULL : find_inlined(programs, glob->text);
+	const char *inlined = glob->skips ? NULL : tc_programs_find_inlined(programs, glob->text);
 	const char *advice = "check its spelling";
 
 	if (programs->met_unnamed)
@@ -339,6 +342,7 @@ void tc_programs_review(struct tc_programs *programs,
 		if (!programs->globs.items[i].matched)
 			review_glob(programs, &programs->globs.items[i], &listener);
 	}
+	tc_watches_review(programs, &listener);
 }
 
 void tc_programs_free(struct tc_programs *programs)
@@ -351,6 +355,7 @@ void tc_programs_free(struct tc_programs *programs)
 		free(programs->globs.items[i].text);
 	free(programs->globs.items);
 	tc_overhead_free(&programs->overhead);
+	free(programs->watches.triggers.items);
 	free(programs->pids.items);
 	free(programs->listeners.items);
 	tc_map_clear(&programs->held_by_user, free);

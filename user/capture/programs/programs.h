@@ -43,12 +43,27 @@ void tc_programs_status(const struct tc_programs *programs, struct tc_capture_st
 void tc_programs_review(struct tc_programs *programs,
 			void (*warn)(void *context, const char *message), void *context);
 
+/*
+ * Passes firings to @fire, from within the loop or a drain. Unless @waiter is -1, the thread waits
+ * a short while for that socket to be closed, so that its ring can be copied before it wraps.
+ */
+void tc_programs_on_firing(struct tc_programs *programs,
+			   void (*fire)(void *context, const struct tc_firing *firing, int waiter),
+			   void *context);
+/* The firings that programs have only counted. */
+uint64_t tc_programs_held_back(const struct tc_programs *programs);
+/* Whether process @pid has been recording. */
+bool tc_programs_include(struct tc_programs *programs, uint32_t pid);
+
 /* A dump, in three steps. It may run in a child process, which must then free nothing. */
 
 /* When a stopped capture's last event happened, or 0. */
 uint64_t tc_programs_end_ns(const struct tc_programs *programs);
 /* Copies the rings that are still being written, as far as that is cheap in memory. */
 void tc_programs_freeze(struct tc_programs *programs);
+void tc_programs_freeze_thread(struct tc_programs *programs, uint32_t tid);
+/* Drops those copies, in a keeper that has left the writing to a child. */
+void tc_programs_thaw(struct tc_programs *programs);
 /* Leaves out the blocks that ended before @from_ns. */
 int tc_programs_write(struct tc_programs *programs, struct tc_trace_writer *writer,
 		      uint64_t from_ns, struct tc_error *error);

@@ -148,6 +148,7 @@ static void retire(struct tc_programs *programs, struct tc_ring *ring)
 	const off_t page = sysconf(_SC_PAGESIZE);
 
 	tc_ring_copy(programs, ring);
+	programs->watches.held_back += tc_ring_held_back(ring);
 	/* A program that has been released still maps it. */
 	fallocate(ring->fd, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, page, (off_t)ring->size);
 	close(ring->fd);

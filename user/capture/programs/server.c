@@ -156,12 +156,34 @@ static void handle_ring(struct tc_programs *programs, struct letter *letter)
 	letter->ring = -1;
 }
 
-static void handle(struct tc_programs *programs, struct letter *letter)
+static void handle_span(struct tc_programs *programs, struct letter *letter)
 {
 	const struct tc_message *message = &letter->message;
-	struct tc_image *image;
+	struct tc_image *image = tc_image_find(programs, message->image);
+	const struct tc_program *program;
 
-	switch (message->type) {
+	if (!image)
+		return;
+	tc_image_name_span(programs, image, message->id, letter->text, message->text_size);
+	if (!programs->recording || !programs->watches.triggers.count)
+		return;
+	program = sender_of(programs, letter);
+	if (program)
+		tc_watches_set_span(programs, program, message->id, letter->text,
+				    message->text_size);
+}
+
+static void handle_firing(struct tc_programs *programs, const struct letter *letter)
+{
+	const struct tc_trace_ring sender = { .pid = letter->sender.pid,
+					      .tid = thread_of(letter, NULL) };
+
+	tc_watches_fire(programs, &letter->message, letter->text, &sender, letter->socket);
+}
+
+static void handle(struct tc_programs *programs, struct letter *letter)
+{
+	switch (letter->message.type) {
 	case TC_MESSAGE_SYNC:
 		handle_sync(programs, letter);
 		break;
@@ -169,13 +191,13 @@ static void handle(struct tc_programs *programs, struct letter *letter)
 		handle_ring(programs, letter);
 		break;
 	case TC_MESSAGE_SPAN:
-		image = tc_image_find(programs, message->image);
-		if (image)
-			tc_image_name_span(programs, image, message->id, letter->text,
-					   message->text_size);
+		handle_span(programs, letter);
+		break;
+	case TC_MESSAGE_TRIGGER:
+	case TC_MESSAGE_MARK:
+		handle_firing(programs, letter);
 		break;
 	default:
-		/* A trigger's reason is in its thread's ring too, as a mark. */
 		break;
 	}
 }

@@ -32,7 +32,8 @@ struct tc_file {
 	char *path;
 	struct tc_sites sites;
 	struct tc_binary *binary;
-	bool *chosen; /* for each function, by --user-fn and --skip */
+	bool *chosen;	  /* for each function, by --user-fn and --skip */
+	uint8_t *watches; /* for each function, 1 + the index of its trigger, or 0 */
 };
 
 /* A file's place among an image's ids: function N has first_id + N. */
@@ -119,6 +120,17 @@ struct tc_listener {
 	ino_t network; /* 0 for the path */
 };
 
+struct tc_watches {
+	tc_trigger_list triggers;
+	bool matched[TC_TRIGGERS_MAX];
+	bool saves; /* firings have files to go to */
+	uint64_t interval_ns;
+	uint64_t held_back;			  /* by the threads of retired rings */
+	char leaves_by_tail[TC_TRIGGER_TEXT_MAX]; /* the first watched function that can */
+	void (*fire)(void *context, const struct tc_firing *firing, int waiter);
+	void *context;
+};
+
 struct tc_programs {
 	struct tc_loop *loop;
 	bool recording;
@@ -129,6 +141,7 @@ struct tc_programs {
 	uint64_t budget_bytes;
 	struct tc_overhead overhead;
 	struct tc_feed feed;
+	struct tc_watches watches;
 
 	/* Whom and what to trace. */
 	TC_ARRAY(struct tc_glob) globs;
@@ -174,6 +187,8 @@ void tc_programs_refund(struct tc_programs *programs, uid_t uid, size_t descript
 void tc_programs_sweep(struct tc_programs *programs);
 /* Does so if enough has piled up to be worth it. */
 void tc_programs_tidy(struct tc_programs *programs);
+/* The name of a function that matches @glob and that a compiler inlined, or NULL. */
+const char *tc_programs_find_inlined(const struct tc_programs *programs, const char *glob);
 
 /* files.c */
 
@@ -267,6 +282,22 @@ uint64_t tc_gauge_advance(const struct tc_programs *programs, struct tc_ring *ri
 /* Adds the newest of the records between @ring->window and @ring->gauge. Returns 0 or -ENOMEM. */
 int tc_gauge_sample(const struct tc_programs *programs, const struct tc_ring *ring,
 		    struct tc_sample *sample);
+
+/* watch.c */
+
+/* Fills in the triggers' part of @control, and adds to its flags. */
+void tc_watches_configure(const struct tc_programs *programs, struct tc_control *control);
+/* Returns 1 + the index of the trigger on @name, or 0. @function is NULL for a span. */
+uint8_t tc_watches_choose(struct tc_watches *watches, const char *name,
+			  const struct tc_site_function *function);
+void tc_watches_set_span(struct tc_programs *programs, const struct tc_program *program,
+			 uint32_t id, const char *text, size_t size);
+/* @sender gives the pid and the tid. */
+void tc_watches_fire(struct tc_programs *programs, const struct tc_message *message,
+		     const char *text, const struct tc_trace_ring *sender, int socket);
+void tc_watches_review(struct tc_programs *programs, const struct tc_capture_options *listener);
+/* Of a live ring. */
+uint64_t tc_ring_held_back(const struct tc_ring *ring);
 
 /* server.c */
 
