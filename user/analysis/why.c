@@ -105,13 +105,8 @@ static bool is_for_cpu(enum tc_link_kind kind)
 	return kind == TC_LINK_PREEMPTOR || kind == TC_LINK_IDLE;
 }
 
-static uint64_t length(const struct tc_window *window)
-{
-	return window->to_ns - window->from_ns;
-}
-
-/* Sums the waits inside @node that ended as @like did. */
-static struct tc_why_link sum_waits(const struct tc_span *span, uint32_t node,
+/* Sums those of the @chosen waits that ended as @like did. */
+static struct tc_why_link sum_waits(const struct tc_span *span, const bool *chosen,
 				    const struct tc_span_wait *like)
 {
 	struct tc_why_link link = {
@@ -125,12 +120,11 @@ static struct tc_why_link sum_waits(const struct tc_span *span, uint32_t node,
 	for (size_t i = 0; i < span->waits.count; i++) {
 		const struct tc_span_wait *wait = &span->waits.items[i];
 
-		if (wait->kind != like->kind || wait->thread != like->thread ||
-		    wait->interrupt != like->interrupt || !is_inside(span, wait->node, node))
+		if (!chosen[i] || !tc_waits_end_alike(wait, like))
 			continue;
 		link.wait_ns += wait->total_ns;
 		link.nr_waits += wait->count;
-		if (length(&wait->longest) > length(&link.window)) {
+		if (tc_window_length(&wait->longest) > tc_window_length(&link.window)) {
 			link.window = wait->longest;
 			link.iowait = wait->iowait;
 		}
@@ -159,15 +153,16 @@ static bool is_listed(const struct tc_why *why, const struct tc_why_link *link)
 static struct tc_why_link greatest_wait(const struct tc_span *span, uint32_t node,
 					enum tc_part part, const struct tc_why *unless_in)
 {
+	const struct tc_span_wait *waits = span->waits.items;
 	struct tc_why_link best = { 0 };
+	bool chosen[TC_SPAN_WAITS_MAX];
 
+	for (size_t i = 0; i < span->waits.count; i++)
+		chosen[i] = is_for_cpu(waits[i].kind) == (part == TC_PART_RUNNABLE) &&
+			    is_inside(span, waits[i].node, node);
 	for (size_t i = 0; i < span->waits.count; i++) {
-		const struct tc_span_wait *wait = &span->waits.items[i];
-		struct tc_why_link link;
+		const struct tc_why_link link = sum_waits(span, chosen, &waits[i]);
 
-		if (is_for_cpu(wait->kind) != (part == TC_PART_RUNNABLE))
-			continue;
-		link = sum_waits(span, node, wait);
 		if (link.wait_ns > best.wait_ns && !(unless_in && is_listed(unless_in, &link)))
 			best = link;
 	}
@@ -183,9 +178,13 @@ static uint64_t growth_of(const struct tc_why *why, enum tc_part part)
 static uint32_t where_it_waited(const struct tc_span *span, uint32_t node, enum tc_part part,
 				uint64_t wanted_ns)
 {
-	while (node > span->root &&
-	       greatest_wait(span, node, part, NULL).wait_ns <= wanted_ns / MINOR_SHARE)
-		node = span->nodes.items[node].parent;
+	/* Ever longer strides keep this quick in a deep recursion. */
+	for (uint32_t stride = 1;
+	     node > span->root &&
+	     greatest_wait(span, node, part, NULL).wait_ns <= wanted_ns / MINOR_SHARE;
+	     stride *= 2)
+		for (uint32_t i = 0; i < stride && node > span->root; i++)
+			node = span->nodes.items[node].parent;
 	return node;
 }
 
@@ -287,7 +286,8 @@ static enum tc_part greatest_part(const struct tc_span *span)
 {
 	const uint64_t runnable = span->time[TC_PART_RUNNABLE];
 	const uint64_t blocked = span->time[TC_PART_BLOCKED];
-	const uint64_t running = length(&span->window) - runnable - blocked - span->lost_ns;
+	const uint64_t running = tc_window_length(&span->window) - runnable - blocked -
+				 span->lost_ns;
 
 	if (span->lost_ns > tc_why_max(running, tc_why_max(runnable, blocked)))
 		return TC_PART_UNKNOWN;

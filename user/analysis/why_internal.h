@@ -80,6 +80,13 @@ struct tc_span_wait {
 	struct tc_window longest;
 };
 
+static inline bool tc_waits_end_alike(const struct tc_span_wait *a, const struct tc_span_wait *b)
+{
+	return a->kind == b->kind && a->thread == b->thread && a->interrupt == b->interrupt;
+}
+
+#define TC_SPAN_WAITS_MAX 128
+
 /* One thread's time in one window, summed by call path. Starts zeroed but for the first three. */
 struct tc_span {
 	const struct tc_thread *thread;
@@ -94,6 +101,8 @@ struct tc_span {
 
 	bool done;
 	uint64_t now_ns;
+	uint64_t sure_user_ns; /* the user time up to the last sign of user mode */
+	bool lost_since_sure;
 	TC_ARRAY(struct tc_span_frame) frames;
 	struct tc_map children; /* parent and function to node */
 };
@@ -133,6 +142,11 @@ static inline uint64_t tc_why_max(uint64_t a, uint64_t b)
 static inline uint64_t tc_why_excess(uint64_t a, uint64_t b)
 {
 	return a > b ? a - b : 0;
+}
+
+static inline uint64_t tc_window_length(const struct tc_window *window)
+{
+	return tc_why_excess(window->to_ns, window->from_ns);
 }
 
 #endif /* TC_ANALYSIS_WHY_INTERNAL_H */

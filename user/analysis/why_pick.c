@@ -7,6 +7,8 @@
 
 /* How many of the most unusual calls are explained, to find one that is no wait for work. */
 #define SHORTLIST 8
+/* A firing and the trace turn ticks into time separately. */
+#define STAMP_SLACK_NS 1000
 
 struct entry {
 	struct tc_call call;
@@ -93,6 +95,40 @@ int tc_why_nth_slowest(struct tc_explainer *explainer, uint64_t nth, struct tc_w
 	return ret;
 }
 
+static int offer_if_fired(void *context, const struct tc_call *call)
+{
+	struct ranking *ranking = context;
+	const struct tc_trace_trigger *trigger = &tc_trace_meta(ranking->explainer->trace)->trigger;
+	const uint64_t end_ns = call->start_ns + call->dur_ns;
+
+	/* The firing is stamped a little late, so quicker calls may have ended in between. */
+	if (call->thread->tid == trigger->tid && end_ns <= trigger->end_ns + STAMP_SLACK_NS &&
+	    (call->flags || call->dur_ns >= trigger->dur_ns - trigger->dur_ns / 16) &&
+	    call->start_ns <= trigger->end_ns && !strcmp(call->function->name, trigger->name) &&
+	    !strcmp(tc_layer_name(call->function->layer), trigger->layer) &&
+	    tc_explainer_selects(ranking->explainer, call))
+		offer(ranking, &(struct entry){ *call, .score = end_ns });
+	return 0;
+}
+
+int tc_why_fired(struct tc_explainer *explainer, struct tc_why *answer, struct tc_error *error)
+{
+	const struct tc_trace_trigger *trigger = &tc_trace_meta(explainer->trace)->trigger;
+	struct entry best;
+	struct ranking ranking = { .explainer = explainer, .best = &best, .limit = 1 };
+	const struct tc_sink sink = { &ranking, .call = offer_if_fired };
+	int ret;
+
+	if (!trigger->kind || strcmp(trigger->kind, "call") != 0 || !trigger->name ||
+	    !trigger->layer)
+		return fail_no_call(error);
+	ret = tc_decoder_run(explainer->decoder, explainer->filter->threshold_ns, &sink, error);
+	if (ret)
+		return ret;
+	return ranking.count ? tc_why_explain(explainer, &best.call, 1, answer, error) :
+			       fail_no_call(error);
+}
+
 static bool is_syscall_among(const struct tc_function *function, const char *const *names)
 {
 	for (; function->layer == TC_LAYER_SYSCALL && *names; names++)
@@ -155,14 +191,38 @@ static bool was_idle(const struct tc_why *why)
 	return false;
 }
 
+/* Replaces @answer with that of the first runner-up that was not idle, if there is one. */
+static int pass_over_idle(struct tc_explainer *explainer, const struct ranking *ranking,
+			  struct tc_why *answer, struct tc_error *error)
+{
+	struct tc_call calls[SHORTLIST];
+	struct tc_why answers[SHORTLIST];
+	size_t count = 0;
+	int ret;
+
+	for (size_t i = 1; i < ranking->count && ranking->best[i].tier != TIER_MEANT_TO_LAST; i++)
+		calls[count++] = ranking->best[i].call;
+	ret = count ? tc_why_explain(explainer, calls, count, answers, error) : 0;
+	if (ret) {
+		tc_why_release(answer);
+		return ret;
+	}
+	for (size_t i = 0; i < count; i++) {
+		if (was_idle(answer) && !was_idle(&answers[i])) {
+			tc_why_release(answer);
+			*answer = answers[i];
+		} else {
+			tc_why_release(&answers[i]);
+		}
+	}
+	return 0;
+}
+
 int tc_why_most_unusual(struct tc_explainer *explainer, struct tc_why *answer,
 			struct tc_error *error)
 {
 	struct entry best[SHORTLIST];
 	struct ranking ranking = { .explainer = explainer, .best = best, .limit = SHORTLIST };
-	struct tc_call calls[SHORTLIST];
-	struct tc_why answers[SHORTLIST];
-	size_t chosen = 0;
 	int ret;
 
 	for (uint32_t i = 0; i < explainer->nr_functions; i++) {
@@ -176,18 +236,6 @@ int tc_why_most_unusual(struct tc_explainer *explainer, struct tc_why *answer,
 	}
 	if (!ranking.count)
 		return fail_no_call(error);
-	for (size_t i = 0; i < ranking.count; i++)
-		calls[i] = best[i].call;
-	ret = tc_why_explain(explainer, calls, ranking.count, answers, error);
-	if (ret)
-		return ret;
-
-	while (chosen < ranking.count && was_idle(&answers[chosen]))
-		chosen++;
-	chosen %= ranking.count;
-	*answer = answers[chosen];
-	for (size_t i = 0; i < ranking.count; i++)
-		if (i != chosen)
-			tc_why_release(&answers[i]);
-	return 0;
+	ret = tc_why_explain(explainer, &best[0].call, 1, answer, error);
+	return ret || !was_idle(answer) ? ret : pass_over_idle(explainer, &ranking, answer, error);
 }

@@ -353,10 +353,12 @@ static int on_gap(void *context, const struct tc_gap *gap)
 	struct watched *thread;
 	int ret;
 
+	if (!gap->kernel_side)
+		return 0;
 	if (!gap->thread)
 		return on_cpu_gap(scan, gap);
 	thread = watched(scan, gap->thread);
-	if (!thread || !gap->kernel_side || gap->start_ns == gap->end_ns)
+	if (!thread || gap->start_ns == gap->end_ns)
 		return 0;
 	ret = is_off_cpu(thread) ? 0 : see_running(scan, thread, gap->start_ns, NULL);
 	ret = ret ?: advance(scan, thread, TC_ACTIVITY_LOST, gap->end_ns, NULL);

@@ -4,9 +4,8 @@
 
 #include "analysis/why_internal.h"
 
-/* Past these, new paths count as their callers, minor waits go unnamed, and holes merge. */
+/* Past these, new paths count as their callers, and holes merge. */
 #define NODES_MAX 65536
-#define WAITS_MAX 128
 #define HOLES_MAX 1024
 
 int tc_holes_add(struct tc_holes *holes, uint64_t from_ns, uint64_t to_ns)
@@ -53,10 +52,7 @@ static enum tc_part part_inside(const struct tc_function *function, enum tc_part
 /* frames[0] stands for the thread, so frames[N] is the decoder's open call N - 1. */
 int tc_span_begin(struct tc_span *span)
 {
-	/* A call whose start was not seen is never open, yet its time is of its layer. */
-	const struct tc_span_frame bottom = {
-		.part = span->function ? part_inside(span->function, TC_PART_USER) : TC_PART_USER,
-	};
+	const struct tc_span_frame bottom = { .part = TC_PART_USER };
 
 	span->now_ns = span->window.from_ns;
 	return tc_array_push(&span->nodes, (struct tc_span_node){ 0 }) ?:
@@ -88,6 +84,16 @@ static enum tc_part classify(const struct tc_stretch *stretch, enum tc_part runn
 	}
 }
 
+/* What has looked like user time may have been spent in a call whose entry was lost. */
+static void doubt_user_time(struct tc_span *span)
+{
+	const uint64_t ns = span->time[TC_PART_USER] - span->sure_user_ns;
+
+	span->time[TC_PART_USER] -= ns;
+	span->time[TC_PART_UNKNOWN] += ns;
+	span->lost_ns += ns;
+}
+
 static void charge(struct tc_span *span, const struct tc_stretch *stretch, uint64_t until_ns)
 {
 	const uint64_t ns = tc_why_excess(tc_why_min(until_ns, span->window.to_ns), span->now_ns);
@@ -97,6 +103,10 @@ static void charge(struct tc_span *span, const struct tc_stretch *stretch, uint6
 		return;
 	if (stretch->activity != TC_ACTIVITY_LOST)
 		lost = tc_holes_overlap(stretch->holes, span->now_ns, span->now_ns + ns);
+	/* Between two holes, both ends of a syscall can go missing. */
+	if (lost && span->lost_since_sure)
+		doubt_user_time(span);
+	span->lost_since_sure |= lost != 0;
 	span->time[classify(stretch, top(span)->part)] += ns - lost;
 	span->time[TC_PART_UNKNOWN] += lost;
 	span->lost_ns += lost;
@@ -130,6 +140,25 @@ static int add_child(struct tc_span *span, uint32_t parent, const struct tc_func
 	return tc_map_put(&span->children, child_key(parent, function), (void *)(uintptr_t)index);
 }
 
+/* Only user mode begins and ends these calls. */
+static void see_boundary(struct tc_span *span, const struct tc_function *function)
+{
+	if (function->layer != TC_LAYER_USER && function->layer != TC_LAYER_SYSCALL)
+		return;
+	span->sure_user_ns = span->time[TC_PART_USER];
+	span->lost_since_sure = false;
+}
+
+static void see_end(struct tc_span *span, const struct tc_call *call)
+{
+	if (call->function->layer != TC_LAYER_USER && (call->flags & TC_CALL_START_UNKNOWN))
+		doubt_user_time(span);
+	if (!(call->flags & TC_CALL_END_UNKNOWN))
+		see_boundary(span, call->function);
+	else if (span->lost_since_sure)
+		doubt_user_time(span);
+}
+
 static int enter(struct tc_span *span, const struct tc_stretch *stretch, struct tc_open_call call)
 {
 	const uint32_t parent = top(span)->node;
@@ -140,6 +169,8 @@ static int enter(struct tc_span *span, const struct tc_stretch *stretch, struct 
 	};
 
 	charge(span, stretch, call.start_ns);
+	if (!(stretch->ended && stretch->ended->flags & TC_CALL_START_UNKNOWN))
+		see_boundary(span, call.function);
 	if (!frame.node && span->nodes.count < NODES_MAX) {
 		frame.node = (uint32_t)span->nodes.count;
 		if (add_child(span, parent, call.function))
@@ -202,32 +233,62 @@ int tc_span_advance(struct tc_span *span, const struct tc_decoder *decoder,
 	charge(span, stretch, stretch->end_ns);
 	if (last)
 		span->root = top(span)->node;
+	if (stretch->ended)
+		see_end(span, stretch->ended);
 	if (ended)
 		span->frames.count--;
 	span->done = span->function ? last : stretch->end_ns >= span->window.to_ns;
 	return 0;
 }
 
-static uint64_t length(const struct tc_window *window)
+static void merge_waits(const struct tc_span *span, struct tc_span_wait *old,
+			const struct tc_span_wait *new)
 {
-	return tc_why_excess(window->to_ns, window->from_ns);
+	for (uint32_t node = new->node; node != old->node;)
+		if (node > old->node)
+			node = span->nodes.items[node].parent;
+		else
+			old->node = span->nodes.items[old->node].parent;
+	old->count += new->count;
+	old->total_ns += new->total_ns;
+	if (tc_window_length(&new->longest) > tc_window_length(&old->longest)) {
+		old->longest = new->longest;
+		old->iowait = new->iowait;
+	}
 }
 
-static bool is_alike(const struct tc_span_wait *a, const struct tc_span_wait *b)
+/* In a full table the least wait gives way, and joins one that ended alike if it can. */
+static void squeeze_in(struct tc_span *span, struct tc_span_wait new)
 {
-	return a->node == b->node && a->kind == b->kind && a->thread == b->thread &&
-	       a->interrupt == b->interrupt && a->iowait == b->iowait;
+	struct tc_span_wait *const waits = span->waits.items, *least = waits, *alike = NULL;
+
+	for (size_t i = 1; i < span->waits.count; i++)
+		if (waits[i].total_ns < least->total_ns)
+			least = &waits[i];
+	if (least->total_ns < new.total_ns) {
+		const struct tc_span_wait evicted = *least;
+
+		*least = new;
+		new = evicted;
+	}
+	for (size_t i = 0; i < span->waits.count; i++)
+		if (tc_waits_end_alike(&waits[i], &new) &&
+		    (!alike || waits[i].total_ns < alike->total_ns))
+			alike = &waits[i];
+	if (alike)
+		merge_waits(span, alike, &new);
 }
 
 int tc_span_add_wait(struct tc_span *span, const struct tc_span_wait *wait,
 		     const struct tc_holes *holes)
 {
-	struct tc_span_wait new = *wait, *least = NULL;
+	struct tc_span_wait new = *wait;
 	struct tc_window *window = &new.longest;
 
 	window->from_ns = tc_why_max(window->from_ns, span->window.from_ns);
 	window->to_ns = tc_why_max(tc_why_min(window->to_ns, span->window.to_ns), window->from_ns);
-	new.total_ns = length(window) - tc_holes_overlap(holes, window->from_ns, window->to_ns);
+	new.total_ns = tc_window_length(window) -
+		       tc_holes_overlap(holes, window->from_ns, window->to_ns);
 	new.count = 1;
 	new.node = top(span)->node;
 	if (!new.total_ns)
@@ -236,20 +297,14 @@ int tc_span_add_wait(struct tc_span *span, const struct tc_span_wait *wait,
 	for (size_t i = 0; i < span->waits.count; i++) {
 		struct tc_span_wait *old = &span->waits.items[i];
 
-		if (is_alike(old, &new)) {
-			old->count++;
-			old->total_ns += new.total_ns;
-			if (length(window) > length(&old->longest))
-				old->longest = *window;
+		if (old->node == new.node && tc_waits_end_alike(old, &new)) {
+			merge_waits(span, old, &new);
 			return 0;
 		}
-		if (!least || old->total_ns < least->total_ns)
-			least = old;
 	}
-	if (!least || span->waits.count < WAITS_MAX)
+	if (span->waits.count < TC_SPAN_WAITS_MAX)
 		return tc_array_push(&span->waits, new);
-	if (new.total_ns > least->total_ns)
-		*least = new;
+	squeeze_in(span, new);
 	return 0;
 }
 

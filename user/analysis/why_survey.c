@@ -60,7 +60,7 @@ static int on_gap(void *context, const struct tc_gap *gap)
 {
 	struct survey *survey = context;
 
-	if (!gap->thread)
+	if (!gap->thread && gap->kernel_side)
 		survey->horizon_ns = tc_why_max(survey->horizon_ns, gap->end_ns);
 	return 0;
 }

@@ -260,11 +260,14 @@ static int note_unseen(struct tc_why *why)
 		const struct tc_why_link *link = &why->links.items[i];
 
 		if (tc_link_is_thread(link) && !link->path.count)
-			return note(
-				why,
-				"thread %u was in no traced call: a capture without --pid or "
-				"--cgroup has every thread's, and --kernel-fn adds the kernel's",
-				link->thread.tid);
+			return note(why,
+				    "thread %u was in no traced call: 'tracectl start' without "
+				    "--pid or --cgroup traces every thread, and --kernel-fn "
+				    "the kernel's functions",
+				    link->thread.tid);
+		if (link->kind == TC_LINK_INTERRUPT && !link->interrupt && link->iowait)
+			return note(why, "the interrupt's name was not captured: 'tracectl start' "
+					 "without --pid or --cgroup records every interrupt");
 	}
 	return 0;
 }

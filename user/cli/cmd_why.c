@@ -26,6 +26,17 @@ static int print(const struct tc_trace *trace, const struct tc_decoder *decoder,
 	return tc_json_print(&json, stdout, error);
 }
 
+static int choose(struct tc_explainer *explainer, const struct options *options, struct tc_why *why,
+		  struct tc_error *error)
+{
+	int ret;
+
+	if (options->filter.names.count || options->nth)
+		return tc_why_nth_slowest(explainer, options->nth ?: 1, why, error);
+	ret = tc_why_fired(explainer, why, error);
+	return ret == -ENOENT ? tc_why_most_unusual(explainer, why, error) : ret;
+}
+
 static int explain(const struct tc_trace *trace, struct tc_decoder *decoder, const void *context,
 		   struct tc_error *error)
 {
@@ -36,10 +47,7 @@ static int explain(const struct tc_trace *trace, struct tc_decoder *decoder, con
 
 	if (ret)
 		return ret;
-	if (options->filter.names.count || options->nth)
-		ret = tc_why_nth_slowest(explainer, options->nth ?: 1, &why, error);
-	else
-		ret = tc_why_most_unusual(explainer, &why, error);
+	ret = choose(explainer, options, &why, error);
 	tc_explainer_close(explainer);
 	if (ret == -ENOENT)
 		tc_explain_no_match(decoder, &options->filter);
