@@ -189,9 +189,10 @@ struct tracecore_task {
 };
 
 enum tracecore_loss {
-	TRACECORE_LOSS_NESTED = 0,  /* dropped: the write interrupted another write */
-	TRACECORE_LOSS_STACK = 1,   /* dropped: too little stack to trace the call */
-	TRACECORE_LOSS_DAMAGED = 2, /* an importer could not read this part of its input */
+	TRACECORE_LOSS_NESTED = 0,   /* dropped: the write interrupted another write */
+	TRACECORE_LOSS_STACK = 1,    /* dropped: too little stack to trace the call */
+	TRACECORE_LOSS_DAMAGED = 2,  /* an importer could not read this part of its input */
+	TRACECORE_LOSS_OVERFLOW = 3, /* dropped, and not as whole calls: BPF's queue was full */
 };
 
 /* The side of the user/kernel boundary whose open calls a mark keeps. */

@@ -284,7 +284,7 @@ int tc_capture_start(struct tc_source **result, const struct tc_capture_options 
 	if (!failure)
 		failure = make_saver(capture, options, loop, error);
 	if (!failure)
-		failure = tc_source_start(&capture->kernel, options, error);
+		failure = tc_source_start(&capture->kernel, options, loop, error);
 	if (!failure)
 		failure = start_programs(capture, options, loop, address, error);
 	if (failure)

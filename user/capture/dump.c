@@ -50,6 +50,13 @@ static int copy_ahead(struct tc_dump *dump, struct tc_error *error)
 	return 0;
 }
 
+static uint64_t ring_end_ns(const struct tc_dump_ring *ring, const struct tc_clock *clock)
+{
+	static const struct tc_clock nanoseconds = { .hz = 1000000000 };
+
+	return tc_snapshot_end_ns(&ring->snapshot, ring->restamp ? &nanoseconds : clock);
+}
+
 int tc_dump_begin(struct tc_dump *dump, struct tc_trace_writer *writer, struct tc_error *error)
 {
 	uint64_t end_ns = dump->recording ? tc_clock_mono_ns() : 0;
@@ -60,8 +67,7 @@ int tc_dump_begin(struct tc_dump *dump, struct tc_trace_writer *writer, struct t
 		if (tc_snapshot_begin(&ring->snapshot, ring->memory, ring->size) == -ENOMEM)
 			return tc_fail_memory(error);
 		if (!dump->recording)
-			end_ns = MAX(end_ns,
-				     tc_snapshot_end_ns(&ring->snapshot, &dump->meta.clock));
+			end_ns = MAX(end_ns, ring_end_ns(ring, &dump->meta.clock));
 	}
 	return tc_dump_write_meta(dump, end_ns, writer, error) ?: copy_ahead(dump, error);
 }
@@ -72,9 +78,13 @@ static int write_ring(struct tc_dump_ring *ring, struct tc_trace_writer *writer,
 	const int index = tc_trace_write_ring(writer, &ring->description, error);
 	int result = MIN(index, 0);
 
-	for (size_t i = 0; !result && i < tc_snapshot_nr_blocks(&ring->snapshot); i++)
-		result = tc_trace_write_block(writer, index, tc_snapshot_block(&ring->snapshot, i),
-					      error);
+	for (size_t i = 0; !result && i < tc_snapshot_nr_blocks(&ring->snapshot); i++) {
+		const struct tracecore_block *block = tc_snapshot_block(&ring->snapshot, i);
+
+		if (ring->restamp)
+			block = tc_restamp_block(ring->restamp, block);
+		result = tc_trace_write_block(writer, index, block, error);
+	}
 	tc_snapshot_free(&ring->snapshot);
 	return result;
 }

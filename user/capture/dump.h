@@ -4,6 +4,7 @@
 #define TC_CAPTURE_DUMP_H
 
 #include "base/array.h"
+#include "capture/restamp.h"
 #include "capture/snapshot.h"
 #include "trace/writer.h"
 
@@ -11,6 +12,7 @@ struct tc_dump_ring {
 	struct tc_trace_ring description;
 	const void *memory;
 	size_t size;
+	struct tc_restamp *restamp;  /* NULL unless it is stamped with CLOCK_MONOTONIC */
 	struct tc_snapshot snapshot; /* starts zeroed */
 };
 

@@ -337,7 +337,7 @@ int tc_functions_choose(struct tc_functions *functions, const struct tc_capture_
 		return result;
 	for (size_t i = 0; i < options->skip_globs.count; i++)
 		warn_idle_skip(functions, options, options->skip_globs.items[i]);
-	if (count_arguments(functions, options, kernel->btf_directory))
+	if (kernel->btf_directory && count_arguments(functions, options, kernel->btf_directory))
 		return tc_fail_memory(error);
 	result = check_globs(functions, options, error);
 	if (!result)

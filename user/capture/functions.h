@@ -35,7 +35,7 @@ struct tc_functions {
 /* Where the facts come from. */
 struct tc_functions_kernel {
 	const char *kallsyms;
-	const char *btf_directory;
+	const char *btf_directory; /* NULL if no arguments need counting */
 	/* Fills in each site. */
 	int (*probe)(void *context, struct tracecore_function *hooks, size_t count,
 		     struct tc_error *error);

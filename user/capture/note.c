@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "capture/names.h"
+#include "capture/source.h"
 
 static const char *name_of(const struct tc_function *function)
 {
@@ -59,6 +60,19 @@ bool tc_note_is_sound(const struct tc_note *note, size_t size)
 	for (size_t i = 0; i < size - sizeof(*note); i++)
 		nr_strings += !note->strings[i];
 	return note->clock.hz && nr_strings > note->nr_functions;
+}
+
+void tc_note_describe(const struct tc_note *note, bool recording, struct tc_capture_status *status)
+{
+	status->state = recording ? TC_CAPTURE_RECORDING : TC_CAPTURE_STOPPED;
+	status->needs_keeper = recording;
+	status->starter_pid = note->keeper_pid;
+	status->events = note->events;
+	status->nr_functions = note->nr_functions - (note->fault_function != TC_NOTE_NO_FAULTS);
+	status->threshold_ns = note->threshold_ns;
+	status->ring_bytes = note->ring_bytes;
+	status->started_ns = note->clock.mono_ns;
+	status->clock = note->clock;
 }
 
 int tc_note_write_names(const struct tc_note *note, struct tc_trace_writer *writer,

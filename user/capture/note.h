@@ -32,6 +32,10 @@ struct tc_note *tc_note_new(const struct tc_capture_options *options,
 /* The module takes any bytes as a note, from any program. */
 bool tc_note_is_sound(const struct tc_note *note, size_t size);
 
+struct tc_capture_status;
+
+void tc_note_describe(const struct tc_note *note, bool recording, struct tc_capture_status *status);
+
 int tc_note_write_names(const struct tc_note *note, struct tc_trace_writer *writer,
 			struct tc_error *error);
 

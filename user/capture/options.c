@@ -31,6 +31,7 @@ static const char *const source_names[] = {
 	[TC_SOURCE_ANY] = "auto",
 	[TC_SOURCE_MODULE] = "module",
 	[TC_SOURCE_NONE] = "none",
+	[TC_SOURCE_BPF] = "bpf",
 };
 
 void tc_capture_options_init(struct tc_capture_options *options)
@@ -146,7 +147,7 @@ int tc_source_parse(const char *text, enum tc_source_kind *kind, struct tc_error
 			return 0;
 		}
 	}
-	return tc_fail(error, -EINVAL, "unknown source '%s'; choose module, none or auto", text);
+	return tc_fail(error, -EINVAL, "unknown source '%s'; choose module, bpf, none or auto", text);
 }
 
 const char *tc_source_name(enum tc_source_kind kind)

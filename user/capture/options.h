@@ -14,6 +14,7 @@ enum tc_source_kind {
 	TC_SOURCE_ANY,
 	TC_SOURCE_MODULE,
 	TC_SOURCE_NONE,
+	TC_SOURCE_BPF,
 };
 
 /* The strings are the caller's. */
@@ -37,6 +38,7 @@ struct tc_capture_options {
 	uint64_t stream_part_bytes, stream_limit_bytes; /* 0 if not given */
 	const char *command;				/* for the trace's description, or NULL */
 	bool private; /* it is one command's, and ends with this process */
+	bool verbose; /* warnings include libbpf's, and the verifier's log */
 
 	tc_trigger_list triggers;
 	const char *output;	      /* STEM.trace, which firings are saved beside; or NULL */

@@ -6,29 +6,21 @@
 #include "capture/dump.h"
 
 /* A `start` that can only be meant for the kernel fails instead. */
-static bool can_do_without_kernel(const struct tc_capture_options *options, int failure)
+static bool can_do_without_kernel(const struct tc_capture_options *options)
 {
-	if (options->source != TC_SOURCE_ANY)
-		return false;
 	if (options->private)
-		return failure == -ENODEV || failure == -EACCES || failure == -EBUSY ||
-		       failure == -EPROTO;
-	return (failure == -ENODEV || failure == -EACCES) && !options->kernel_globs.count &&
-	       !(options->events_chosen && options->events) &&
+		return true;
+	return !options->kernel_globs.count && !(options->events_chosen && options->events) &&
 	       (geteuid() || options->user_globs.count);
 }
 
 static int start_without_kernel(struct tc_source **source, struct tc_capture_options options,
-				int failure, struct tc_error *error)
+				struct tc_error *error)
 {
 	const char *reason = error->message;
 
-	if (failure == -EBUSY)
-		reason = "another capture is using the module";
-	else if (geteuid())
+	if (geteuid())
 		reason = "they need root";
-	else if (failure == -ENODEV)
-		reason = "the module is not loaded";
 	tc_capture_warn(&options, "not recording kernel events%s: %s; see 'tracectl doctor'",
 			options.kernel_globs.count ? " or --kernel-fn" : "", reason);
 	options.kernel_globs.count = 0;
@@ -36,8 +28,38 @@ static int start_without_kernel(struct tc_source **source, struct tc_capture_opt
 	return tc_none_start(source, &options, error);
 }
 
+/* There is one machine-wide capture, so a busy module ends a `start`. */
+static bool can_do_without_module(const struct tc_capture_options *options, int failure)
+{
+	return options->source == TC_SOURCE_ANY &&
+	       (failure == -ENODEV || failure == -EACCES || failure == -EPROTO ||
+		(failure == -EBUSY && options->private));
+}
+
+/* @error holds the module's @failure. */
+static int start_without_module(struct tc_source **source, const struct tc_capture_options *options,
+				struct tc_loop *loop, int failure, struct tc_error *error)
+{
+	const struct tc_error module = *error;
+	struct tc_error bpf;
+	const int result = tc_bpf_start(source, options, loop, &bpf);
+
+	if (result != -EACCES && result != -ENODEV) {
+		*error = result ? bpf : module;
+		return result;
+	}
+	if (!can_do_without_kernel(options))
+		return tc_fail(error, failure, "%s (and %s)", module.message, bpf.message);
+	tc_error_set(error, "%s, and %s",
+		     failure == -EBUSY	? "another capture is using the module" :
+		     failure == -ENODEV ? "the module is not loaded" :
+					  module.message,
+		     bpf.message);
+	return start_without_kernel(source, *options, error);
+}
+
 int tc_source_start(struct tc_source **source, const struct tc_capture_options *options,
-		    struct tc_error *error)
+		    struct tc_loop *loop, struct tc_error *error)
 {
 	int result = tc_capture_check_pids(options, error);
 
@@ -45,9 +67,11 @@ int tc_source_start(struct tc_source **source, const struct tc_capture_options *
 		return result;
 	if (options->source == TC_SOURCE_NONE)
 		return tc_none_start(source, options, error);
+	if (options->source == TC_SOURCE_BPF)
+		return tc_bpf_start(source, options, loop, error);
 	result = tc_module_start(source, options, error);
-	if (can_do_without_kernel(options, result))
-		return start_without_kernel(source, *options, result, error);
+	if (can_do_without_module(options, result))
+		return start_without_module(source, options, loop, result, error);
 	return result;
 }
 

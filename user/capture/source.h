@@ -59,6 +59,7 @@ struct tc_source_mark {
 };
 
 struct tc_dump_request;
+struct tc_loop;
 struct tc_round;
 
 /* The first member of each source's own state. */
@@ -95,7 +96,7 @@ struct tc_source_ops {
  * leaves any earlier history as it was.
  */
 int tc_source_start(struct tc_source **source, const struct tc_capture_options *options,
-		    struct tc_error *error);
+		    struct tc_loop *loop, struct tc_error *error);
 
 /* Writes a whole trace to @fd, which errors call @name. */
 int tc_source_dump(struct tc_source *source, int fd, const char *name, uint64_t last_ns,
@@ -106,6 +107,12 @@ int tc_source_fail_idle(struct tc_error *error);
 
 int tc_none_start(struct tc_source **source, const struct tc_capture_options *options,
 		  struct tc_error *error);
+/* For a source that has one of tc_none_start() hold its marks. */
+int tc_none_write_marks(struct tc_source *source, struct tc_trace_writer *writer, uint64_t from_ns,
+			struct tc_error *error);
+/* Fails with -EACCES or -ENODEV if BPF cannot be had. */
+int tc_bpf_start(struct tc_source **source, const struct tc_capture_options *options,
+		 struct tc_loop *loop, struct tc_error *error);
 int tc_module_start(struct tc_source **source, const struct tc_capture_options *options,
 		    struct tc_error *error);
 /* Takes up whatever the module holds. Fails with -ENODEV if it is not loaded. */

@@ -77,19 +77,6 @@ static int read_note(int device, const struct tracecore_status *status, struct t
 	return *note ? 0 : tc_fail_memory(error);
 }
 
-static void describe(const struct tc_note *note, bool recording, struct tc_capture_status *status)
-{
-	status->state = recording ? TC_CAPTURE_RECORDING : TC_CAPTURE_STOPPED;
-	status->needs_keeper = recording;
-	status->starter_pid = note->keeper_pid;
-	status->events = note->events;
-	status->nr_functions = note->nr_functions - (note->fault_function != TC_NOTE_NO_FAULTS);
-	status->threshold_ns = note->threshold_ns;
-	status->ring_bytes = note->ring_bytes;
-	status->started_ns = note->clock.mono_ns;
-	status->clock = note->clock;
-}
-
 static int module_status(struct tc_source *source, struct tc_capture_status *status,
 			 struct tc_error *error)
 {
@@ -102,7 +89,7 @@ static int module_status(struct tc_source *source, struct tc_capture_status *sta
 		return result;
 	result = read_note(device_of(source), &module, &note, error);
 	if (!result)
-		describe(note, module.state == TRACECORE_STATE_RECORDING, status);
+		tc_note_describe(note, module.state == TRACECORE_STATE_RECORDING, status);
 	free(note);
 	return result;
 }

@@ -128,6 +128,23 @@ static int none_mark(struct tc_source *source, const struct tc_source_mark *mark
 	return 0;
 }
 
+int tc_none_write_marks(struct tc_source *source, struct tc_trace_writer *writer, uint64_t from_ns,
+			struct tc_error *error)
+{
+	const struct none_source *none = to_none(source);
+	const struct stored_mark *mark;
+	int result = 0;
+
+	for (mark = STAILQ_FIRST(&none->marks); mark && !result; mark = STAILQ_NEXT(mark, link)) {
+		if (mark->block.mono_ns < from_ns)
+			continue;
+		result = tc_trace_write_ring(writer, &mark->ring, error);
+		if (result >= 0)
+			result = tc_trace_write_block(writer, result, &mark->block, error);
+	}
+	return result;
+}
+
 static int none_dump(struct tc_source *source, struct tc_trace_writer *writer,
 		     const struct tc_dump_request *request, struct tc_error *error)
 {
@@ -141,17 +158,9 @@ static int none_dump(struct tc_source *source, struct tc_trace_writer *writer,
 		.request = *request,
 	};
 	const uint64_t end_ns = dump.recording ? tc_clock_mono_ns() : none->last_mark_ns;
-	int result = tc_dump_write_meta(&dump, end_ns, writer, error);
-	const struct stored_mark *mark;
 
-	for (mark = STAILQ_FIRST(&none->marks); mark && !result; mark = STAILQ_NEXT(mark, link)) {
-		if (mark->block.mono_ns < dump.meta.from_ns)
-			continue;
-		result = tc_trace_write_ring(writer, &mark->ring, error);
-		if (result >= 0)
-			result = tc_trace_write_block(writer, result, &mark->block, error);
-	}
-	return result;
+	return tc_dump_write_meta(&dump, end_ns, writer, error) ?:
+		       tc_none_write_marks(source, writer, dump.meta.from_ns, error);
 }
 
 static void none_stream(struct tc_source *source, struct tc_round *round)
@@ -193,7 +202,7 @@ static int check_options(const struct tc_capture_options *options, struct tc_err
 	if (options->kernel_globs.count)
 		return tc_fail(error, -EINVAL,
 			       "--kernel-fn needs the kernel, which source 'none' leaves alone; "
-			       "use --source module");
+			       "use --source module or bpf");
 	if (options->cgroup) {
 		const int fd = tc_capture_open_cgroup(options->cgroup, error);
 
@@ -203,7 +212,7 @@ static int check_options(const struct tc_capture_options *options, struct tc_err
 	}
 	if (options->events_chosen && options->events)
 		tc_capture_warn(options, "source 'none' records no kernel events; "
-					 "use --source module for those of --events");
+					 "use --source module or bpf for those of --events");
 	return 0;
 }
 

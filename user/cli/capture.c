@@ -55,7 +55,7 @@ static int parse_overhead(void *field, const char *text, struct tc_error *error)
 
 const struct tc_option tc_source_option_table[] = {
 	{ "source", 0, "SOURCE",
-	  "module, or none to leave the kernel alone (default: $TRACECORE_SOURCE, else auto)",
+	  "module, bpf, or none to leave the kernel alone (default: $TRACECORE_SOURCE, else auto)",
 	  parse_source, 0 },
 	{ 0 },
 };
@@ -99,6 +99,8 @@ const struct tc_option tc_capture_option_table[] = {
 	  tc_option_duration, FIELD(trigger_interval_ns) },
 	{ "max-firings", 0, "N", "save at most this many firings, and count the rest (default: 10)",
 	  tc_option_positive, FIELD(max_firings) },
+	{ "verbose", 0, NULL, "if the kernel refuses BPF programs, show the verifier's log",
+	  tc_option_flag, FIELD(verbose) },
 	{ 0 },
 };
 
