@@ -6,7 +6,14 @@
  *   NS enter|exit|tail [LAYER:]NAME
  *   NS mark TEXT, NS typed DATA              a typed event's type is 7
  *   NS arg VALUE, NS cpu CPU, NS drop EVENTS
- *   NS overwrite                             loses the thread's events so far
+ *   NS overwrite                             loses the ring's events so far
+ *
+ * With the argument "sched", the trace says that it holds scheduling:
+ *
+ *   ring CPU                                 begins a CPU's ring
+ *   NS task TID NAME                         whose the next events are; the pid is the tid
+ *   NS sleep|yield TID NAME                  switches to that task
+ *   NS wake TID
  */
 #include <err.h>
 #include <stdio.h>
@@ -77,6 +84,38 @@ static void begin_thread(char *line)
 	check(tc_encoder_open(&encoder, writer, &ring, 4096, &error));
 }
 
+static void begin_cpu(char *line)
+{
+	const struct tc_trace_ring ring = { .kind = TC_RING_CPU, .cpu = next_number(&line) };
+
+	if (encoder)
+		check(tc_encoder_finish(encoder));
+	check(tc_encoder_open(&encoder, writer, &ring, 4096, &error));
+}
+
+static void add_sched(uint64_t ns, const char *verb, const char *rest)
+{
+	char *name;
+	const uint32_t tid = strtoul(rest, &name, 10);
+	const struct tracecore_wakeup wakeup = { tid, tid };
+	struct tracecore_peer peer = { .tid = tid, .pid = tid };
+	struct tracecore_task task = { .tid = tid, .pid = tid };
+
+	if (!strcmp(verb, "wake")) {
+		tc_encoder_extended(encoder, ns, TRACECORE_WAKEUP, 0, &wakeup, sizeof(wakeup));
+		return;
+	}
+	snprintf(peer.comm, sizeof(peer.comm), "%s", name + strspn(name, " "));
+	memcpy(task.comm, peer.comm, sizeof(task.comm));
+	if (!strcmp(verb, "sleep") || !strcmp(verb, "yield"))
+		tc_encoder_extended(encoder, ns, TRACECORE_SWITCH,
+				    *verb == 's' ? TRACECORE_OUT_SLEEPING : TRACECORE_OUT_RUNNABLE,
+				    &peer, sizeof(peer));
+	else if (strcmp(verb, "task") != 0)
+		errx(1, "unknown event '%s'", verb);
+	tc_encoder_set_task(encoder, &task);
+}
+
 static void add_event(uint64_t ns, const char *verb, const char *rest)
 {
 	uint64_t number = strtoull(rest, NULL, 0);
@@ -100,7 +139,7 @@ static void add_event(uint64_t ns, const char *verb, const char *rest)
 	else if (!strcmp(verb, "overwrite"))
 		tc_encoder_discard(encoder);
 	else
-		errx(1, "unknown event '%s'", verb);
+		add_sched(ns, verb, rest);
 }
 
 static void run_line(char *line)
@@ -111,16 +150,21 @@ static void run_line(char *line)
 		begin_thread(line);
 		return;
 	}
+	if (!strcmp(first, "ring")) {
+		begin_cpu(line);
+		return;
+	}
 	if (!encoder)
 		errx(1, "the script must begin with a thread");
 	verb = next_word(&line);
 	add_event(strtoull(first, NULL, 10), verb, line ?: "");
 }
 
-int main(void)
+int main(int argc, char **argv)
 {
 	const struct tc_trace_meta meta = {
 		.source = "none",
+		.events = argc > 1 && !strcmp(argv[1], "sched") ? TC_EVENTS_SCHED : 0,
 		.host = "test\033host",
 		.clock = { .hz = 1000000000, .real_ns = 1700000000000000000 },
 	};

@@ -64,21 +64,21 @@ struct tc_executions;
 /* The history begins at @first_ns. Every later failure is described in @error. */
 int tc_executions_open(struct tc_executions **executions, uint64_t first_ns,
 		       tc_interval_visitor *visit, void *context, struct tc_error *error);
-void tc_executions_close(struct tc_executions *executions);
+void tc_executions_close(struct tc_executions *all);
 
-int tc_executions_in(struct tc_executions *executions, const struct tc_thread *thread, uint32_t cpu,
+int tc_executions_in(struct tc_executions *all, const struct tc_thread *thread, uint32_t cpu_id,
 		     uint64_t ns);
-int tc_executions_out(struct tc_executions *executions, const struct tc_thread *thread,
-		      uint32_t cpu, uint64_t ns, uint16_t reason);
-int tc_executions_wake(struct tc_executions *executions, const struct tc_sched *wakeup);
-/* Any other sign that @thread was on @cpu. It is all there is of a CPU that never switches. */
-int tc_executions_seen(struct tc_executions *executions, const struct tc_thread *thread,
-		       uint32_t cpu, uint64_t ns);
+int tc_executions_out(struct tc_executions *all, const struct tc_thread *thread, uint32_t cpu_id,
+		      uint64_t ns, uint16_t reason);
+int tc_executions_wake(struct tc_executions *all, const struct tc_sched *wakeup);
+/* Any other sign that @thread was on a CPU. It is all there is of a CPU that never switches. */
+int tc_executions_seen(struct tc_executions *all, const struct tc_thread *thread, uint32_t cpu_id,
+		       uint64_t ns);
 /* Comes at its start. An empty gap lasts until the CPU's next switch, if there is one. */
-int tc_executions_gap(struct tc_executions *executions, uint32_t cpu, uint64_t start_ns,
+int tc_executions_gap(struct tc_executions *all, uint32_t cpu_id, uint64_t start_ns,
 		      uint64_t end_ns);
 /* Ends what is still open, at @last_ns. */
-int tc_executions_finish(struct tc_executions *executions, uint64_t last_ns);
+int tc_executions_finish(struct tc_executions *all, uint64_t last_ns);
 
 /* The names that users see: "runnable", "hinted-end" and so on. */
 const char *tc_thread_state_name(enum tc_thread_state state);
