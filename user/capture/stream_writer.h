@@ -31,8 +31,8 @@ struct tc_stream_writer {
 	struct tc_error error;
 };
 
-/* For pthread_create(). After a failure it goes on to empty the queue, and writes nothing. */
-void *tc_stream_writer_run(void *writer);
+/* For pthread_create(), with the writer. After a failure it empties the queue, and writes nothing. */
+void *tc_stream_writer_run(void *context);
 void tc_stream_writer_free(struct tc_stream_writer *writer);
 
 #endif /* TC_CAPTURE_STREAM_WRITER_H */
