@@ -84,6 +84,17 @@ start_of() {
 		any(.notes[]; contains("took at least 5.00 us"))'
 }
 
+@test "the middle of a long path is left to the JSON" {
+	{
+		echo 'thread 1 1 deep'
+		seq 100 | sed 's/.*/& enter f&/'
+		for level in $(seq 100 -1 1); do echo "$((9000 - level)) exit f$level"; done
+	} | make_trace t.trace
+	run tracectl why t.trace f1
+	assert_contains "$output" '[68 more steps'
+	tracectl why --json t.trace f1 | assert_json '(.path | length) == 100'
+}
+
 @test "an unknown name fails, with the nearest" {
 	requests_trace
 	run --separate-stderr tracectl why t.trace handel

@@ -5,7 +5,8 @@
 #include "base/units.h"
 #include "cli/why.h"
 
-#define INDENT_MAX 20
+/* Of a longer path, only this many steps are printed at each end. */
+#define PATH_END 16
 
 static void print_call(const struct tc_why *why, uint64_t first_ns)
 {
@@ -56,11 +57,17 @@ static void print_parts(const struct tc_why *why)
 static void print_path(const struct tc_why *why)
 {
 	print_heading(why, "PATH");
-	for (size_t i = 0; i < why->path.count; i++) {
-		const struct tc_why_step *step = &why->path.items[i];
+	for (size_t i = 0, level = 0; i < why->path.count; i++, level++) {
+		const struct tc_why_step *step;
 
+		if (i == PATH_END && why->path.count > 2 * PATH_END) {
+			i = why->path.count - PATH_END;
+			printf("%10s  [%s more steps; --json has all]\n", "...",
+			       tc_count_text(i - PATH_END).text);
+		}
+		step = &why->path.items[i];
 		print_times(why, step->total_ns, step->typical_ns);
-		printf("%*s", 2 * (int)(i < INDENT_MAX ? i : INDENT_MAX), "");
+		printf("%*s", 2 * (int)level, "");
 		tc_text_print(stdout, step->function->name);
 		if (step->function->layer != TC_LAYER_USER)
 			printf(" [%s]", tc_layer_name(step->function->layer));
