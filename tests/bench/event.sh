@@ -22,6 +22,12 @@ verify() {
 	esac
 }
 
+# With a trigger on the benchmark's caller.
+under_triggered() {
+	quietly tracectl record --threshold "$1us" --buffer 4M --trigger 'call_batch>10s' \
+		-o tracecore.out -- "${@:2}"
+}
+
 # cost SETUP MODE
 cost() {
 	if [[ -f $1.$2 ]]; then
@@ -44,6 +50,10 @@ for ((run = 0; run < runs; run++)); do
 			echo "$rdtsc_ns" >>rdtsc
 			((run)) || verify "${setup%%-*}" $mode "$calls"
 		done
+		under_triggered "${threshold_us[$mode]}" ./tracecore-gcc >result
+		read -r event_ns _ calls <result
+		echo "$event_ns" >>"triggered.$mode"
+		((run)) || verify tracecore $mode "$calls"
 	done
 done
 
@@ -60,5 +70,8 @@ for compiler in gcc clang-19; do
 	for mode in kept rewound; do
 		target "$compiler, $mode: rdtsc an event" "$(cost tracecore-$compiler $mode)" '<=' 1.35
 	done
+done
+for mode in kept rewound; do
+	target "gcc, $mode, a trigger on another function" "$(cost triggered $mode)" '<=' 1.35
 done
 finish
