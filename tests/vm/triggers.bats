@@ -15,11 +15,11 @@ fired() {
 	tracectl info --json "$1" | jq -r '.trigger | "\(.kind) \(.layer) \(.name)"'
 }
 
-# How many calls that are the one that fired the trace holds.
+# How often the call that fired is in the trace.
 holds() {
 	tracectl show --json "$1" | jq -s --argjson t "$(tracectl info --json "$1" | jq .trigger)" \
 		'map(select(.name == $t.name and .tid == $t.tid and .end == "return" and
-			.dur_ns >= 3e8)) | length'
+			.dur_ns >= 3e8 and (.start_ns + .dur_ns - $t.end_ns | fabs) < 1e8)) | length'
 }
 
 FIRE='tracectl record --trigger "clock_nanosleep>200ms" --trigger-interval 10min \
@@ -29,7 +29,6 @@ FIRE='tracectl record --trigger "clock_nanosleep>200ms" --trigger-interval 10min
 	tracectl mark "x quiet"
 	./slow slow
 	tracectl mark "[x] loud"
-	until [ -e start.2.trace ]; do ./slow x; done
 	./slow crash || true
 	tracectl stop
 '
@@ -55,4 +54,9 @@ check_firings() {
 	assert_equal "$(fired fault.trace)" "call fault page_fault"
 	assert_contains "$output" "add syscall to --events"
 	assert_contains "$output" "no kernel function matches 'vfs_raed'"
+}
+
+@test "they fire with BPF too" {
+	guest 'export TRACECORE_SOURCE=bpf; '"$FIRE"
+	check_firings
 }
