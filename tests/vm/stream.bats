@@ -54,3 +54,7 @@ stream_known_calls() {
 	assert_contains "$(<stop.txt)" 'No space left on device'
 	(($(calls full.trace) > 0))
 }
+
+@test "a stream has BPF's events or counts them" {
+	stream_known_calls bpf :
+}
