@@ -148,8 +148,12 @@ static void take_block(struct tc_tap *tap, const struct tc_round *round,
 		       struct tracecore_block *copy, bool whole)
 {
 	const uint64_t seq = copy->seq;
-	struct tracecore_block *block = tap->prepare ? tap->prepare(tap->context, copy) : copy;
+	struct tracecore_block *block;
 
+	/* First, because a time record that prepare() adds would make erasable words look final. */
+	if (!whole)
+		copy->state = (copy->state & ~STATE_WORDS_MASK) | settled_words(copy);
+	block = tap->prepare ? tap->prepare(tap->context, copy) : copy;
 	if (!block)
 		return;
 	if (seq != tap->seq + 1) {
@@ -157,7 +161,7 @@ static void take_block(struct tc_tap *tap, const struct tc_round *round,
 		tap->hole = true;
 	}
 	if (!whole) {
-		push_piece(tap, round, block, settled_words(block), 0);
+		push_piece(tap, round, block, tracecore_state_words(block->state), 0);
 		return;
 	}
 	push_piece(tap, round, block, tracecore_state_words(block->state), block->flags);
