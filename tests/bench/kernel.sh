@@ -39,22 +39,26 @@ verify() {
 	for setup in syscall-ftrace function-ftrace; do
 		at_least $setup events "$(<"$dir/$setup.events")" $((2 * calls))
 	done
-	at_least syscall-kept calls "$(kept_calls syscall-kept getppid)" "$calls"
-	at_least function-kept calls "$(kept_calls function-kept $function)" "$calls"
+	for setup in module trigger bpf; do
+		at_least $setup calls "$(kept_calls $setup-syscall-kept getppid)" "$calls"
+		at_least $setup calls "$(kept_calls $setup-function-kept $function)" "$calls"
+	done
 	# A call that a slow interrupt stretched past the threshold is rightly kept.
-	at_least syscall-rewound "rewound events" "$(rewound_events syscall-rewound)" \
-		$((2 * calls * 99 / 100))
-	at_least function-rewound "rewound events" "$(rewound_events function-rewound)" \
-		$((4 * calls * 99 / 100))
+	for setup in module bpf; do
+		at_least $setup "rewound events" "$(rewound_events $setup-syscall-rewound)" \
+			$((2 * calls * 99 / 100))
+		at_least $setup "rewound events" "$(rewound_events $setup-function-rewound)" \
+			$((4 * calls * 99 / 100))
+	done
 	awk -v a="$(cost baseline)" -v b="$(cost baseline-again)" 'BEGIN { exit (a - b) ^ 2 > 1 }' ||
 		die "ftrace left a cost behind: $(cost baseline), then $(cost baseline-again)"
 }
 
-# row KIND MODE BASE PEER TARGET: tracecore's cost is what it adds to the set-up BASE.
+# row SOURCE KIND MODE BASE PEER TARGET: tracecore's cost is what it adds to the set-up BASE.
 row() {
-	awk -v label="$(printf '%-7s %-9s %-8s' "$kernel" "$1" "$2")" -v peer="$4" -v target="$5" \
-		-v ours="$(cost "$1-$2")" -v base="$(cost "$3")" \
-		-v theirs="$(cost "$1-ftrace")" -v untraced="$(cost baseline)" 'BEGIN {
+	awk -v label="$(printf '%-7s %-8s %-9s %-8s' "$kernel" "$1" "$2" "$3")" -v peer="$5" \
+		-v target="$6" -v ours="$(cost "$1-$2-$3")" -v base="$(cost "$4")" \
+		-v theirs="$(cost "$2-ftrace")" -v untraced="$(cost baseline)" 'BEGIN {
 		ours -= base; theirs -= untraced; ratio = theirs / ours
 		printf "%s %9.0f %7.0f %-15s %5.1fx %5dx%s\n", label, ours, theirs, peer, ratio, target,
 			ratio < target ? "  MISSED" : ""
@@ -62,9 +66,15 @@ row() {
 	}'
 }
 
+# rows SOURCE MODE SYSCALL_TARGET FUNCTION_TARGET
+rows() {
+	row "$1" syscall "$2" baseline raw_syscalls "$3" || status=1
+	row "$1" function "$2" "$1-syscall-$2" function_graph "$4" || status=1
+}
+
 status=0
 echo "Added instructions per call (entry and exit together)"
-echo "kernel  call      mode     tracecore  ftrace                  ratio target"
+echo "kernel  source   call      mode     tracecore  ftrace                  ratio target"
 for kernel in 6.1 6.12; do
 	dir=$BENCH_DIR/$kernel
 	mkdir "$dir"
@@ -72,11 +82,10 @@ for kernel in 6.1 6.12; do
 		tests/bench/kernel-guest "$BUILD/tests/programs/syscall_cost" $function "$dir" \
 		>"$dir/log" 2>&1 || die "the guest failed: $(<"$dir/log")"
 	verify
-	for mode in kept rewound; do
-		row syscall $mode baseline raw_syscalls 6 || status=1
-	done
-	for mode in kept rewound; do
-		row function $mode syscall-$mode function_graph 7 || status=1
-	done
+	rows module kept 6 7
+	rows module rewound 6 7
+	rows trigger kept 6 7
+	rows bpf kept 1 1
+	rows bpf rewound 1 1
 done
 exit $status
