@@ -67,23 +67,33 @@ unload() {
 
 @test "not root" {
 	put proc/self/status 'CapEff:\t000001ffffdfffff'
-	expect privilege false false 'not root' sudo
+	expect privilege true true 'not root' 'BPF can capture'
+	put proc/self/status 'CapEff:\t0000017fffdfffff'
+	expect 'privilege bpf' false false 'not root' sudo CAP_PERFMON
 }
 
 @test "modules that are missing, built for another kernel, or only not loaded" {
 	unload
-	expect 'module trampoline' false false 'tracecore.ko is missing' linux-headers-6.1.0-9-test
+	expect 'module trampoline' true true 'tracecore.ko is missing' linux-headers-6.1.0-9-test
 	build_modules 6.1.0-8-test
-	expect 'module trampoline' false false 'another kernel, 6.1.0-8-test' 'make module'
+	expect 'module trampoline' true true 'another kernel, 6.1.0-8-test' 'make module'
 	build_modules 6.1.0-9-test
-	expect module false false "insmod $PWD/tracecore.ko"
+	expect module true true "insmod $PWD/tracecore.ko"
 	put proc/sys/kernel/modules_disabled 1
-	expect 'module trampoline' false false 'no more modules'
+	expect 'module trampoline' true true 'no more modules'
 }
 
-@test "a container without the device" {
+@test "a container without the device has BPF, unless the kernel is old, locked or lacks BTF" {
 	rm root/dev/tracecore
-	expect module false false '/dev/tracecore is missing'
+	expect module true true '/dev/tracecore is missing'
+	put proc/sys/kernel/osrelease 5.15.0-9-test
+	expect 'module bpf' false false 'Linux 6.1 or later'
+	put proc/sys/kernel/osrelease 6.12.0-9-test
+	put sys/kernel/security/lockdown 'none integrity [confidentiality]'
+	expect 'module lockdown bpf' false false 'keeps BPF from reading'
+	put sys/kernel/security/lockdown '[none] integrity confidentiality'
+	rm -r root/sys/kernel/btf
+	expect 'module btf bpf' false false 'without BTF'
 }
 
 @test "lockdown and enforced signatures matter only to modules that are yet to be loaded" {
@@ -92,7 +102,7 @@ unload() {
 	expect '' true true
 	build_modules 6.1.0-9-test
 	rm -r root/sys/module/tracecore_trampoline_v1
-	expect 'lockdown signature' true false 'Secure Boot' mokutil
+	expect 'lockdown signature' true true 'Secure Boot' mokutil
 }
 
 @test "hidden addresses and hooks that are off cost kernel functions" {
@@ -104,9 +114,9 @@ unload() {
 @test "an unstable TSC, no LBR and no BTF still allow a capture" {
 	put sys/devices/system/clocksource/clocksource0/available_clocksource 'tsc-early hpet '
 	rm -r root/sys/bus root/sys/kernel/btf
-	expect 'btf tsc lbr' true true 'unstable TSC' 'no LBR' firmware
+	expect 'btf bpf tsc lbr' true true 'unstable TSC' 'no LBR' firmware
 	put proc/cpuinfo 'flags\t\t: fpu hypervisor'
-	expect 'btf tsc lbr' true true invtsc 'the hypervisor does not offer it'
+	expect 'btf bpf tsc lbr' true true invtsc 'the hypervisor does not offer it'
 }
 
 @test "this machine is the default, and a root without proc is an error" {

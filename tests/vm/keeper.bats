@@ -10,8 +10,8 @@ marks() {
 	tracectl show --json "$1" | jq -r 'select(.type == "mark") | .text' | paste -sd,
 }
 
-@test "without the module, start says how to load it" {
-	run guest 'tracectl start'
+@test "without the module, start --source module says how to load it" {
+	run guest 'tracectl start --source module'
 	assert_status 1
 	assert_contains "$output" "not loaded; run 'insmod /"
 }

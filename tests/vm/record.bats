@@ -44,7 +44,7 @@ CONTAINER='unshare --pid --fork --mount-proc --net'
 	assert_equal "$(chains boxed.trace)" 'user>syscall>kernel'
 }
 
-@test "record does without a module that is missing, busy or forbidden, and says so" {
+@test "record takes BPF for a module that is missing or busy, and says when it has neither" {
 	guest 'cp subject "$(command -v tracectl)" /tmp
 		tracectl record --threshold 0 -o missing.trace ./subject save 2>missing.txt
 		test ! -e /sys/module/tracecore
@@ -54,8 +54,8 @@ CONTAINER='unshare --pid --fork --mount-proc --net'
 		setpriv --reuid 65534 /tmp/tracectl record --threshold 0 /tmp/subject save >user.txt 2>&1
 		tracectl record --events none sh -c "kill -9 \$PPID" || true
 		tracectl status --json >status.json'
-	assert_contains "$(<missing.txt)" 'not loaded'
-	assert_contains "$(<busy.txt)" 'another capture is using the module'
+	assert_equal "$(for trace in missing busy; do tracectl info --json $trace.trace; done |
+		jq -sc 'map(.source)')" '["bpf","bpf"]'
 	assert_contains "$(<user.txt)" 'need root'
 	assert_contains "$(<user.txt)" ' save'
 	assert_equal "$(saves missing.trace) $(saves busy.trace) $(jq .recording status.json)" '1 1 false'

@@ -88,11 +88,16 @@ static __attribute__((format(printf, 3, 4))) void conclude(struct tc_finding *fi
 	finding->ok = !fix;
 }
 
+static bool is_capable(struct machine *machine, unsigned int capability)
+{
+	return strtoull(read_line(machine, "/proc/self/status", "CapEff:"), NULL, 16) >>
+		       capability &
+	       1;
+}
+
 static void check_privilege(struct machine *machine, struct tc_finding *finding)
 {
-	const char *effective = read_line(machine, "/proc/self/status", "CapEff:");
-
-	if (strtoull(effective, NULL, 16) >> CAP_SYS_ADMIN & 1)
+	if (is_capable(machine, CAP_SYS_ADMIN))
 		conclude(finding, NULL, "running with CAP_SYS_ADMIN");
 	else
 		conclude(finding, "run tracectl with sudo; in a container, add the capability",
@@ -215,7 +220,26 @@ static void check_btf(struct machine *machine, struct tc_finding *finding)
 		conclude(finding, NULL, "the kernel describes its functions' arguments");
 	else
 		conclude(finding, "use a kernel built with CONFIG_DEBUG_INFO_BTF",
-			 "no BTF: --kernel-fn works, but each traced call costs more");
+			 "no BTF: the module's --kernel-fn works, but each traced call costs more");
+}
+
+static void check_bpf(struct machine *machine, struct tc_finding *finding)
+{
+	if (strverscmp(machine->release, "6.1") < 0)
+		conclude(finding, "use Linux 6.1 or later", "the kernel's BPF is too old");
+	else if (!exists(machine, "/sys/kernel/btf/vmlinux"))
+		conclude(finding, "use a kernel built with CONFIG_DEBUG_INFO_BTF",
+			 "BPF cannot capture without BTF");
+	else if (has_word(read_line(machine, "/sys/kernel/security/lockdown", ""),
+			  "[confidentiality]"))
+		conclude(finding, "boot with lockdown=integrity, or without lockdown",
+			 "lockdown (confidentiality) keeps BPF from reading the kernel");
+	else if (!is_capable(machine, CAP_SYS_ADMIN) &&
+		 !(is_capable(machine, CAP_BPF) && is_capable(machine, CAP_PERFMON)))
+		conclude(finding, "run tracectl with sudo; in a container, add the capabilities",
+			 "BPF needs CAP_SYS_ADMIN, or CAP_BPF and CAP_PERFMON");
+	else
+		conclude(finding, NULL, "BPF can capture when the module is missing or busy");
 }
 
 static void check_tsc(struct machine *machine, struct tc_finding *finding)
@@ -257,9 +281,7 @@ static void check_joining(struct machine *machine, struct tc_finding *finding)
 {
 	const long scope = strtol(read_line(machine, "/proc/sys/kernel/yama/ptrace_scope", ""),
 				  NULL, 10);
-	const bool may_ptrace = strtoull(read_line(machine, "/proc/self/status", "CapEff:"), NULL,
-					 16) &
-				1ull << CAP_SYS_PTRACE;
+	const bool may_ptrace = is_capable(machine, CAP_SYS_PTRACE);
 
 	if (scope >= YAMA_NO_ATTACH)
 		conclude(finding, "start programs after the capture, or under 'tracectl record'",
@@ -285,6 +307,7 @@ static const struct {
 	[TC_CHECK_SYMBOLS] = { "symbols", check_symbols },
 	[TC_CHECK_FTRACE] = { "ftrace", check_ftrace },
 	[TC_CHECK_BTF] = { "btf", check_btf },
+	[TC_CHECK_BPF] = { "bpf", check_bpf },
 	[TC_CHECK_TSC] = { "tsc", check_tsc },
 	[TC_CHECK_LBR] = { "lbr", check_lbr },
 	[TC_CHECK_JOINING] = { "joining", check_joining },
@@ -317,4 +340,7 @@ void tc_doctor_examine(const char *root, struct tc_diagnosis *diagnosis)
 	diagnosis->kernel_functions = diagnosis->kernel_events;
 	for (int i = TC_CHECK_TRAMPOLINE; i <= TC_CHECK_FTRACE; i++)
 		diagnosis->kernel_functions &= findings[i].ok;
+	diagnosis->kernel_events |= findings[TC_CHECK_BPF].ok;
+	diagnosis->kernel_functions |= findings[TC_CHECK_BPF].ok && findings[TC_CHECK_SYMBOLS].ok &&
+				       findings[TC_CHECK_FTRACE].ok;
 }

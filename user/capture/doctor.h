@@ -9,13 +9,14 @@
 enum tc_check {
 	TC_CHECK_PRIVILEGE,
 	TC_CHECK_MODULE,
-	/* Kernel functions need all from here to TC_CHECK_FTRACE. */
+	/* The module's kernel functions need all from here to TC_CHECK_FTRACE. */
 	TC_CHECK_TRAMPOLINE,
 	TC_CHECK_LOCKDOWN,
 	TC_CHECK_SIGNATURE,
 	TC_CHECK_SYMBOLS,
 	TC_CHECK_FTRACE,
 	TC_CHECK_BTF,
+	TC_CHECK_BPF,
 	TC_CHECK_TSC,
 	TC_CHECK_LBR,
 	TC_CHECK_JOINING,

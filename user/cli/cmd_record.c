@@ -178,8 +178,8 @@ const struct tc_command tc_command_record = {
 	.name = "record",
 	.summary = "Run a command, and capture it and its children",
 	.operands = "[--] COMMAND [ARGUMENT]...",
-	.description = "Capture the functions of programs built with 'tracectl cc' and, if the "
-		       "module is loaded and free, the kernel work under them. Without -o or --stream, print "
+	.description = "Capture the functions of programs built with 'tracectl cc' and, through "
+		       "the module or BPF, the kernel work under them. Without -o or --stream, print "
 		       "the trace as 'tracectl show' does. Exits with the command's status, or with "
 		       "1 if the command succeeded and there is no trace.",
 	.example = "tracectl record -o run.trace -- ./server --port 8080\n"
