@@ -9,7 +9,8 @@ load calls
 
 # known_spans TRACE: the calls of each run of known_calls, without their times.
 known_spans() {
-	tracectl show --json --thread known "$1" | jq -sc "group_by(.tid) | map($KNOWN_SPAN |
+	tracectl show --json --thread known "$1" | jq -sc "group_by(.tid) | .[:3] |
+		map($KNOWN_SPAN |
 		map([.layer, .name, .depth, .start, .end]))"
 }
 
@@ -23,6 +24,7 @@ assert_accounted() {
 			tracectl start --source $source --threshold 0 --kernel-fn vfs_write \
 				--kernel-fn vfs_read --kernel-fn vfs_fsync_range
 			for mode in io odd faults; do known_calls $mode; done
+			known_calls many 20000
 			tracectl mark "from the shell"
 			tracectl status --json >status.json
 			tracectl stop
@@ -39,6 +41,9 @@ assert_accounted() {
 	assert_equal "$(jq -r .source status.json)" bpf
 	assert_equal "$(items 'map(select(.type == "mark").text)')" '["from the shell"]'
 	assert_contains "$(items 'map(select(.layer == "irq").name) | unique')" '"local_timer"'
+	# Most of that loop is spent inside writes, which its interrupts must not disturb.
+	assert_equal "$(items --thread known --name getuid 'map(select(.type == "call") |
+		[.start, .end, .depth]) | [length, unique]')" '[20000,[["enter","return",0]]]'
 	assert_accounted
 }
 

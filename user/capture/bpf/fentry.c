@@ -209,9 +209,9 @@ static const char *explain(int failure)
 	case -ENOENT:
 		return "the kernel's BTF does not describe it";
 	case -EBUSY:
-		return "the module, another tracer or a live patch is attached";
+		return "it has no hook, or the module or a live patch holds that";
 	case -EINVAL:
-		return "BPF cannot pass on its arguments, or finds no hook";
+		return "BPF cannot pass on its arguments, or forbids tracing it";
 	default:
 		return strerror(-failure);
 	}
