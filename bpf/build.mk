@@ -29,7 +29,8 @@ $(BUILD)/skeletons/%.skel.h: $(BUILD)/obj/bpf/%.o
 	@mkdir -p $(@D)
 	$(Q)$(BPFTOOL) gen skeleton $< name $*_bpf >$@
 
-$(call objects,$(BPF_KEEPER_SOURCES)) $(BPF_KEEPER_SOURCES:%=$(BUILD)/lint/%.tidy): $(BPF_SKELETONS)
+BPF_LOADERS := $(BPF_KEEPER_SOURCES) user/capture/uprobes/attach.c
+$(call objects,$(BPF_LOADERS)) $(BPF_LOADERS:%=$(BUILD)/lint/%.tidy): $(BPF_SKELETONS)
 
 lint-tidy: $(BPF_TIDY)
 $(BPF_TIDY): $(BUILD)/lint/%.tidy: % $(wildcard bpf/*.h) .clang-tidy

@@ -30,12 +30,12 @@ refused() {
 		assert_equal "$("$PROGRAMS/list_uprobes" "./$file:probed_leaf")" "probed_leaf $(
 			objdump -dF $file | sed -n 's/.*<probed_leaf> (File Offset: 0x\(.*\)):$/\1/p')"
 	done
-	assert_equal "$(names './app:probed_[lm]*' link:probed_leaf)" 'probed_leaf probed_move'
+	assert_equal "$(names './app:probed_[lm]*' ./link:probed_leaf)" 'probed_leaf probed_move'
 	assert_equal "$(names --skip '*move' './app:probed_[lm]*')" probed_leaf
 }
 
 @test "a bare name is looked up as a program or a library, and any alias matches" {
-	assert_equal "$(names probed_calls:main libc.so.6:getppid)" 'getppid main'
+	assert_equal "$(PATH=$PROGRAMS:$PATH names probed_calls:main libc.so.6:getppid)" 'getppid main'
 	assert_equal "$(names libc.so.6:__write libc.so.6:write)" __write
 	run --separate-stderr names libc.so.6:getppid
 	assert_contains "$stderr" 'in every process'

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: MIT
 /*
- * usage: probed_calls known|deep|slow|spin|child
+ * usage: probed_calls known|deep|slow|child
  *
  * A program without instrumentation, whose calls of probed_*() are known.
  */
@@ -89,12 +89,6 @@ int main(int argc, char **argv)
 		for (int i = 0; i < 20; i++)
 			probed_recurse(1);
 		probed_sleep();
-	} else if (!strcmp(mode, "spin")) {
-		for (int i = 0; i < 3000; i++) {
-			if (i % 500 == 0)
-				probed_move(i / 500 % 2);
-			probed_recurse(2);
-		}
 	} else if (!strcmp(mode, "child")) {
 		if (!fork())
 			probed_leaf();

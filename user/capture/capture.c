@@ -81,6 +81,8 @@ static int follow_kernel(struct capture *capture, struct tc_error *error)
 	if (!capture->status.needs_keeper) {
 		capture->kernel->ops->release(capture->kernel);
 		capture->kernel = NULL;
+	} else if (capture->kernel->ops->retire) {
+		capture->kernel->ops->retire(capture->kernel);
 	}
 	return 0;
 }
@@ -136,30 +138,31 @@ static void meet(void *context, const struct tc_trace_meta *meta)
 }
 
 /* Returns NULL if the module has been unloaded, or holds a later capture. */
-static struct tc_source *find_module_history(const struct capture *capture)
+static struct tc_source *find_module_history(const struct tc_capture_status *last)
 {
 	struct tc_capture_status status;
 	struct tc_source *module;
 	struct tc_error ignored;
 
-	if (capture->status.source != TC_SOURCE_MODULE || tc_module_attach(&module, &ignored))
+	if (last->source != TC_SOURCE_MODULE || tc_module_attach(&module, &ignored))
 		return NULL;
 	if (!module->ops->status(module, &status, &ignored) &&
-	    status.started_ns == capture->status.started_ns)
+	    status.started_ns == last->started_ns)
 		return module;
 	module->ops->release(module);
 	return NULL;
 }
 
-static int dump_kernel(const struct capture *capture, struct tc_trace_writer *writer,
-		       const struct tc_dump_request *request, struct tc_error *error)
+int tc_capture_dump_kernel(struct tc_source *held, const struct tc_capture_status *last,
+			   const char *command, struct tc_trace_writer *writer,
+			   const struct tc_dump_request *request, struct tc_error *error)
 {
-	struct tc_source *kernel = capture->kernel ?: find_module_history(capture);
+	struct tc_source *kernel = held ?: find_module_history(last);
 	struct tc_dump without = {
 		.meta.source = tc_source_name(TC_SOURCE_NONE),
-		.meta.command = capture->command,
-		.meta.clock = capture->status.clock,
-		.meta.threshold_ns = capture->status.threshold_ns,
+		.meta.command = command,
+		.meta.clock = last->clock,
+		.meta.threshold_ns = last->threshold_ns,
 		.request = *request,
 	};
 	int result;
@@ -167,7 +170,7 @@ static int dump_kernel(const struct capture *capture, struct tc_trace_writer *wr
 	if (!kernel)
 		return tc_dump_write_meta(&without, 0, writer, error);
 	result = kernel->ops->dump(kernel, writer, request, error);
-	if (!capture->kernel)
+	if (!held)
 		kernel->ops->release(kernel);
 	return result;
 }
@@ -186,7 +189,7 @@ static int capture_dump(struct tc_source *source, struct tc_trace_writer *writer
 		.context = &meeting,
 	};
 
-	return dump_kernel(capture, writer, &joint, error) ?:
+	return tc_capture_dump_kernel(capture->kernel, &capture->status, capture->command, writer, &joint, error) ?:
 		       tc_programs_write(capture->programs, writer, meeting.from_ns, error);
 }
 
@@ -284,7 +287,9 @@ int tc_capture_start(struct tc_source **result, const struct tc_capture_options 
 	if (!failure)
 		failure = make_saver(capture, options, loop, error);
 	if (!failure)
-		failure = tc_source_start(&capture->kernel, options, loop, error);
+		failure = options->uprobes.count ?
+				  tc_uprobes_start(&capture->kernel, options, loop, error) :
+				  tc_source_start(&capture->kernel, options, loop, error);
 	if (!failure)
 		failure = start_programs(capture, options, loop, address, error);
 	if (failure)

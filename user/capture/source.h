@@ -44,6 +44,8 @@ struct tc_capture_status {
 
 	/* These are known only to a keeper. */
 	uint32_t nr_programs; /* that it has joined */
+	uint32_t nr_uprobes;
+	uint64_t uprobe_bytes; /* of all their rings */
 	uint64_t lost_threads;
 	struct tc_stream_status stream;
 	struct tc_firing_status firings;
@@ -87,6 +89,8 @@ struct tc_source_ops {
 	int (*firing_fd)(struct tc_source *source);
 	int (*take_firing)(struct tc_source *source, struct tc_firing *firing,
 			   struct tc_error *error);
+	/* May be NULL. After a stop, lets go of whatever the history does not need. */
+	void (*retire)(struct tc_source *source);
 	/* Lets go of the capture without stopping it. */
 	void (*release)(struct tc_source *source);
 };

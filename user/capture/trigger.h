@@ -18,6 +18,7 @@ struct tc_trigger {
 	bool qualified;	   /* the user named the layer */
 	bool span;	   /* as span:, whose name may be made up at run time */
 	bool needs_kernel; /* it cannot be meant for programs alone */
+	bool hooked;	   /* it matches a function of --uprobe */
 	uint32_t layers;   /* TC_LAYER_BIT()s; final by the time that a source starts */
 	uint64_t ns;
 };

@@ -10,6 +10,7 @@
 #include "base/units.h"
 #include "capture/names.h"
 #include "capture/trigger_lookup.h"
+#include "capture/uprobes/choice.h"
 #include "symbols/kallsyms.h"
 
 #define USER TC_LAYER_BIT(TC_LAYER_USER)
@@ -123,6 +124,11 @@ static int choose_layers(const struct tc_capture_options *options, struct tc_tri
 	}
 	if (absent)
 		return refuse_absent(trigger, lookup, name, error);
+	if (!trigger->qualified && !name->function && !lookup->instrumented &&
+	    options->uprobes.count)
+		return refuse(error, trigger,
+			      "no function of --uprobe matches; add it there, or write user:NAME "
+			      "for an instrumented one");
 	if (!trigger->qualified && !name->function && !name->text && !options->program &&
 	    options->kernel_globs.count && options->source != TC_SOURCE_NONE && !geteuid())
 		return refuse(error, trigger,
@@ -169,14 +175,34 @@ static void look_up(struct tc_lookup *lookup, const struct tc_capture_options *o
 {
 	char path[32];
 
-	if (options->uprobes.count)
-		return;
 	if (options->program && !options->pids.count && !options->cgroup) {
 		tc_lookup_program(lookup, &options->triggers, options->program);
 	} else if (!options->program && options->pids.count == 1) {
 		snprintf(path, sizeof(path), "/proc/%u/exe", options->pids.items[0]);
 		tc_lookup_program(lookup, &options->triggers, path);
 	}
+}
+
+static int look_up_uprobes(struct tc_lookup *lookup, struct tc_capture_options *options,
+			   struct tc_error *error)
+{
+	struct tc_capture_options quiet = *options;
+	struct tc_uprobe_choice choice = { 0 };
+	int result;
+
+	/* The capture chooses again, and warns then. */
+	quiet.warn = NULL;
+	result = tc_uprobes_choose(&choice, &quiet, error);
+	for (size_t i = 0; !result && i < options->triggers.count; i++) {
+		struct tc_trigger *trigger = &options->triggers.items[i];
+
+		for (size_t id = 0; id < choice.functions.count; id++)
+			trigger->hooked |= tc_trigger_matches(trigger, TC_LAYER_USER,
+							      choice.functions.items[id].name);
+		lookup->names[i].function |= trigger->hooked;
+	}
+	tc_uprobe_choice_free(&choice);
+	return result;
 }
 
 static int add_globs(struct tc_capture_options *options, const struct tc_trigger *trigger)
@@ -197,6 +223,7 @@ int tc_triggers_plan(struct tc_capture_options *options, struct tc_error *error)
 	if (!lookup)
 		return tc_fail_memory(error);
 	look_up(lookup, options);
+	result = look_up_uprobes(lookup, options, error);
 	for (size_t i = 0; !result && i < options->triggers.count; i++) {
 		struct tc_trigger *trigger = &options->triggers.items[i];
 

@@ -6,6 +6,7 @@
 #include <string.h>
 
 #include "base/units.h"
+#include "capture/uprobes/choice.h"
 
 #define FIELD(name) offsetof(struct tc_capture_options, name)
 
@@ -30,6 +31,11 @@ static int parse_pids(void *options, const char *text, struct tc_error *error)
 static int parse_trigger(void *triggers, const char *text, struct tc_error *error)
 {
 	return tc_triggers_add(triggers, text, error);
+}
+
+static int parse_uprobe(void *field, const char *text, struct tc_error *error)
+{
+	return tc_uprobe_check_word(text, error) ?: tc_option_strings(field, text, error);
 }
 
 static int parse_nonzero_size(void *field, const char *text, struct tc_error *error)
@@ -66,6 +72,11 @@ const struct tc_option tc_capture_option_table[] = {
 	{ "kernel-fn", 0, "GLOB",
 	  "also trace the kernel functions that match GLOB or MODULE:GLOB; may be repeated",
 	  tc_option_strings, FIELD(kernel_globs) },
+	{ "uprobe", 0, "PATH:GLOB",
+	  "also trace these functions of a program or library that was not rebuilt; may be repeated",
+	  parse_uprobe, FIELD(uprobes) },
+	{ "uprobe-unsafe", 0, NULL, "hook them even where an exception or a coroutine would crash",
+	  tc_option_flag, FIELD(uprobes_unsafe) },
 	{ "user-fn", 0, "GLOB",
 	  "of programs' functions, trace only those that match; may be repeated (default: all)",
 	  tc_option_strings, FIELD(user_globs) },

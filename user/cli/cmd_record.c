@@ -57,6 +57,13 @@ static int command_status(const struct tc_record *record, const char *name)
 	return WEXITSTATUS(record->wait_status);
 }
 
+static bool may_be_hooks_fault(int wait_status)
+{
+	const int number = WIFSIGNALED(wait_status) ? WTERMSIG(wait_status) : 0;
+
+	return number == SIGABRT || number == SIGILL || number == SIGSEGV;
+}
+
 /* Says what is missing, and fails if that is everything. */
 static int review(const struct tc_capture_status *status, const char *name)
 {
@@ -65,7 +72,7 @@ static int review(const struct tc_capture_status *status, const char *name)
 
 	tc_cli_firings_held_back(&status->firings);
 	tc_cli_warn_lines(status->warnings);
-	if (status->nr_programs || *status->warnings)
+	if (status->nr_programs || status->nr_uprobes || *status->warnings)
 		return empty ? tc_cli_error("no traced function ran, so there is no trace") :
 			       TC_EXIT_DONE;
 	tc_error_set(&problem,
@@ -132,6 +139,9 @@ static int record_command(struct options *options, char *const *command)
 		ours = tc_cli_fail(&error);
 	} else {
 		theirs = command_status(&record, command[0]);
+		if (options->capture.uprobes.count && may_be_hooks_fault(record.wait_status))
+			tc_cli_warn("--uprobe may be the cause: its return hooks break exceptions "
+				    "and coroutines; leave out the functions that those cross");
 		ours = record.exec_error ? TC_EXIT_FAILED :
 					   write_trace(record.keeper.source, &output, command[0]);
 	}

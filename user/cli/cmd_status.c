@@ -43,6 +43,7 @@ static void add_settings(struct tc_json *json, const struct tc_capture_status *s
 			tc_json_text(json, events, NULL, tc_capture_event_name(bit));
 	}
 	tc_json_number(json, root, "kernel_functions", status->nr_functions);
+	tc_json_number(json, root, "uprobes", status->nr_uprobes);
 	tc_json_number(json, root, "programs", status->nr_programs);
 	tc_json_number(json, root, "lost_threads", status->lost_threads);
 	tc_json_number(json, root, "threshold_ns", status->threshold_ns);
@@ -88,6 +89,8 @@ static void print_settings(const struct tc_capture_status *status)
 	puts(" marks");
 	if (status->nr_functions)
 		printf("functions  %s\n", tc_count_text(status->nr_functions).text);
+	if (status->nr_uprobes)
+		printf("uprobes    %u\n", status->nr_uprobes);
 	if (status->nr_programs)
 		printf("programs   %s\n", tc_count_text(status->nr_programs).text);
 	if (status->firings.armed || status->firings.held_back)

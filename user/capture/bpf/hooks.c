@@ -138,23 +138,6 @@ static int attach_tracepoints(struct tc_bpf_hooks *hooks)
 }
 
 /* Only the kernel knows what a pid of our namespace is called in the initial one. */
-static int choose_pid(const struct tc_bpf_hooks *hooks, uint32_t pid, struct tc_error *error)
-{
-	union bpf_iter_link_info task = { .task.tid = pid };
-	LIBBPF_OPTS(bpf_link_create_opts, how, .iter_info = &task, .iter_info_len = sizeof(task));
-	const int link = bpf_link_create(bpf_program__fd(hooks->object->progs.choose_task), 0,
-					 BPF_TRACE_ITER, &how);
-	const int iterator = link < 0 ? link : bpf_iter_create(link);
-	char nothing;
-	const int result = iterator < 0 ? iterator : read(iterator, &nothing, 1) < 0 ? -errno : 0;
-
-	if (iterator >= 0)
-		close(iterator);
-	if (link >= 0)
-		close(link);
-	return result ? tc_bpf_fail(error, result, "filter by pid") : 0;
-}
-
 int tc_bpf_hooks_attach(struct tc_bpf_hooks *hooks, const struct tc_bpf_rings *rings,
 			const struct tc_capture_options *options, struct tc_error *error)
 {
@@ -166,7 +149,8 @@ int tc_bpf_hooks_attach(struct tc_bpf_hooks *hooks, const struct tc_bpf_rings *r
 	if (result)
 		return tc_bpf_fail(error, result, "attach to a tracepoint");
 	for (size_t i = 0; !result && i < options->pids.count; i++)
-		result = choose_pid(hooks, options->pids.items[i], error);
+		result = tc_bpf_choose_pid(hooks->object->progs.choose_task, options->pids.items[i],
+					   error);
 	return result;
 }
 

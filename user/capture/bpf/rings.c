@@ -138,6 +138,22 @@ static int choose_cgroup(const struct tc_bpf_rings *rings, const char *path, str
 	return result ? tc_bpf_fail(error, result, "filter by cgroup") : 0;
 }
 
+int tc_bpf_choose_pid(const struct bpf_program *choose_task, uint32_t pid, struct tc_error *error)
+{
+	union bpf_iter_link_info task = { .task.tid = pid };
+	LIBBPF_OPTS(bpf_link_create_opts, how, .iter_info = &task, .iter_info_len = sizeof(task));
+	const int link = bpf_link_create(bpf_program__fd(choose_task), 0, BPF_TRACE_ITER, &how);
+	const int iterator = link < 0 ? link : bpf_iter_create(link);
+	char nothing;
+	const int result = iterator < 0 ? iterator : read(iterator, &nothing, 1) < 0 ? -errno : 0;
+
+	if (iterator >= 0)
+		close(iterator);
+	if (link >= 0)
+		close(link);
+	return result ? tc_bpf_fail(error, result, "filter by pid") : 0;
+}
+
 int tc_bpf_rings_init(struct tc_bpf_rings *rings, const struct tc_capture_options *options,
 		      struct tc_error *error)
 {

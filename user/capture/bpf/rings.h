@@ -43,6 +43,9 @@ int tc_bpf_rings_init(struct tc_bpf_rings *rings, const struct tc_capture_option
 int tc_bpf_rings_share(const struct tc_bpf_rings *rings, struct bpf_object *object,
 		       struct tc_error *error);
 
+/* Adds a process to the filter, by running a loaded object's program of that name. */
+int tc_bpf_choose_pid(const struct bpf_program *choose_task, uint32_t pid, struct tc_error *error);
+
 int tc_bpf_rings_start(struct tc_bpf_rings *rings, struct tc_loop *loop, struct tc_error *error);
 
 /*

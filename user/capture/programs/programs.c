@@ -246,7 +246,7 @@ int tc_programs_start(struct tc_programs *programs, const struct tc_programs_add
 
 	programs->address = *address;
 	programs->clock = kernel->clock;
-	programs->budget_bytes -= MIN(taken, programs->budget_bytes);
+	programs->budget_bytes -= MIN(taken + kernel->uprobe_bytes, programs->budget_bytes);
 	programs->recording = true;
 	result = tc_server_listen(programs, error);
 	if (!result)

@@ -184,7 +184,8 @@ void tc_watches_review(struct tc_programs *programs, const struct tc_capture_opt
 		const struct tc_trigger *trigger = &watches->triggers.items[i];
 		const char *inlined;
 
-		if (watches->matched[i] || trigger->layers != TC_LAYER_BIT(TC_LAYER_USER))
+		if (watches->matched[i] || trigger->hooked ||
+		    trigger->layers != TC_LAYER_BIT(TC_LAYER_USER))
 			continue;
 		inlined = tc_programs_find_inlined(programs, trigger->glob);
 		if (inlined)

@@ -5,10 +5,8 @@
 
 #include <sys/types.h>
 
+#include "bpf/uprobe.h"
 #include "capture/options.h"
-
-/* The kernel waits for several grace periods to remove each hook, and a function has two. */
-#define TC_UPROBES_MAX 256
 
 struct tc_uprobe_file {
 	char *path;
