@@ -7,6 +7,13 @@
 
 #include "capture/options.h"
 
+#ifdef __clang_analyzer__
+/* It takes a system header's function to free nothing, and would find a leak in each skeleton. */
+/* NOLINTNEXTLINE(readability-redundant-declaration) */
+void bpf_object__destroy_skeleton(struct bpf_object_skeleton *s)
+	__attribute__((ownership_takes(malloc, 1)));
+#endif
+
 /*
  * Comes before any other use of libbpf, which it silences. Fails with -EACCES for want of a
  * capability, and with -ENODEV if the kernel has no BTF.
