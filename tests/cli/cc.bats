@@ -251,3 +251,9 @@ arguments() {
 		done
 	done
 }
+
+@test "options without a compiler are told to name one" {
+	run tracectl cc -O2 main.c
+	assert_status 2
+	assert_contains "$output" "'tracectl cc gcc -O2 ...'"
+}

@@ -1,4 +1,6 @@
 // SPDX-License-Identifier: MIT
+#include <string.h>
+
 #include "cli/commands.h"
 #include "compile/driver.h"
 
@@ -6,6 +8,9 @@ static int run(int argc, char **argv)
 {
 	struct tc_error error;
 
+	if (argc > 1 && argv[1][0] == '-' && argv[1][1] != '-' && strcmp(argv[1], "-h") != 0)
+		return tc_cli_usage("name the compiler first, as in 'tracectl cc gcc %s ...'",
+				    argv[1]);
 	tc_driver_exec_compiler(tc_cli_parse(argc, argv, NULL), &error);
 	return tc_cli_fail(&error);
 }
