@@ -208,3 +208,9 @@ refused() {
 	refused 1 'other users can write' start
 	refused 1 'other users can write' status
 }
+
+@test "dump after a capture that recorded nothing says what is traced" {
+	tracectl start
+	tracectl stop
+	refused 1 "recorded nothing: without a kernel source" dump
+}

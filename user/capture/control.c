@@ -209,7 +209,10 @@ int tc_control_check_history(const struct tc_control *control, struct tc_error *
 		return 0;
 	if (*control->notice.message)
 		return fail_with_notice(control, "there is nothing to dump", error);
-	return fail_with_notice(control, "there is nothing to dump: no history is held", error);
+	return tc_fail(error, -ENODATA,
+		       "there is nothing to dump: no history is held. Either no capture has begun "
+		       "('tracectl start'), or the last one recorded nothing: without a kernel "
+		       "source, only programs built with 'tracectl cc' are traced");
 }
 
 int tc_control_dump(struct tc_control *control, int fd, const char *name, uint64_t last_ns,
