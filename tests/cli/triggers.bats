@@ -111,6 +111,18 @@ refused() {
 	assert_contains "$output" "tracecore_trigger() needs -o"
 }
 
+@test "why explains the call that was open at a mark, a request or a death" {
+	record --trigger-interval 0 --trigger mark:late "$SLOW" slow late request crash
+	for n in 1 2 3; do
+		tracectl why --json "t.$n.trace" >"$n.json"
+		assert_equal "$(jq -r .call.name "$n.json")" carry_out
+	done
+	assert_equal "$(jq -s 'map(.call.start_ns) | . == unique' {1,2,3}.json)" true
+	assert_contains "$(jq -r '.notes[]' 1.json)" 'open at the mark "late"'
+	assert_contains "$(jq -r '.notes[]' 2.json)" 'open at the request "queue full"'
+	assert_contains "$(jq -r '.notes[]' 3.json)" 'when SIGSEGV killed'
+}
+
 @test "firings past the rate or the cap are counted" {
 	record --trigger-interval 10min "$SLOW" request request request request
 	assert_equal "$(echo t.*.trace)" t.1.trace

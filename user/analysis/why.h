@@ -111,7 +111,7 @@ int tc_why_explain(struct tc_explainer *explainer, const struct tc_call *calls, 
 /* These choose among the calls that the filter selects. Without any, they give -ENOENT. */
 int tc_why_nth_slowest(struct tc_explainer *explainer, uint64_t nth, struct tc_why *answer,
 		       struct tc_error *error);
-/* The call that made a trigger save the trace. */
+/* The call that made a trigger save the trace, or the innermost one open at another firing. */
 int tc_why_fired(struct tc_explainer *explainer, struct tc_why *answer, struct tc_error *error);
 /* The call that most exceeds its function's median, and is no wait for work. */
 int tc_why_most_unusual(struct tc_explainer *explainer, struct tc_why *answer,

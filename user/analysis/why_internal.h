@@ -149,4 +149,7 @@ static inline uint64_t tc_window_length(const struct tc_window *window)
 	return tc_why_excess(window->to_ns, window->from_ns);
 }
 
+/* Says how a call came to be chosen after a mark, a request or a death. */
+int tc_why_note_firing(struct tc_why *why, const struct tc_trace_trigger *trigger);
+
 #endif /* TC_ANALYSIS_WHY_INTERNAL_H */

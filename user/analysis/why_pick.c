@@ -20,6 +20,7 @@ struct ranking {
 	const struct tc_explainer *explainer;
 	struct entry *best; /* in falling order */
 	size_t count, limit;
+	uint64_t moment_ns; /* of the firing, for offer_if_open() */
 };
 
 static bool beats(const struct entry *a, const struct entry *b)
@@ -111,22 +112,59 @@ static int offer_if_fired(void *context, const struct tc_call *call)
 	return 0;
 }
 
+/* The firing is stamped a little late, and its mark has the exact time. */
+static int find_fired_mark(void *context, const struct tc_mark *mark)
+{
+	struct ranking *ranking = context;
+	const struct tc_trace_trigger *trigger = &tc_trace_meta(ranking->explainer->trace)->trigger;
+
+	if (mark->thread->tid == trigger->tid && mark->ts_ns <= trigger->end_ns + STAMP_SLACK_NS &&
+	    mark->size == strlen(trigger->name) && !memcmp(mark->data, trigger->name, mark->size)) {
+		ranking->moment_ns = mark->ts_ns;
+		ranking->count = 0;
+	}
+	return 0;
+}
+
+/* The innermost wins, and a user function before the kernel's work under it. */
+static int offer_if_open(void *context, const struct tc_call *call)
+{
+	struct ranking *ranking = context;
+	const struct tc_trace_trigger *trigger = &tc_trace_meta(ranking->explainer->trace)->trigger;
+	/* A death names only the process. */
+	const bool concerned = strcmp(trigger->kind, "signal") ? call->thread->tid == trigger->tid :
+								 call->thread->pid == trigger->pid;
+
+	if (concerned && call->start_ns <= ranking->moment_ns &&
+	    (call->end == TC_END_OPEN || call->start_ns + call->dur_ns >= ranking->moment_ns) &&
+	    tc_explainer_selects(ranking->explainer, call))
+		offer(ranking, &(struct entry){ *call, call->function->layer == TC_LAYER_USER,
+						call->start_ns });
+	return 0;
+}
+
 int tc_why_fired(struct tc_explainer *explainer, struct tc_why *answer, struct tc_error *error)
 {
 	const struct tc_trace_trigger *trigger = &tc_trace_meta(explainer->trace)->trigger;
+	const bool by_call = trigger->kind && !strcmp(trigger->kind, "call");
 	struct entry best;
-	struct ranking ranking = { .explainer = explainer, .best = &best, .limit = 1 };
-	const struct tc_sink sink = { &ranking, .call = offer_if_fired };
+	struct ranking ranking = { explainer, &best, .limit = 1, .moment_ns = trigger->end_ns };
+	const struct tc_sink sink = { &ranking, .call = by_call ? offer_if_fired : offer_if_open,
+				      .mark = by_call ? NULL : find_fired_mark };
 	int ret;
 
-	if (!trigger->kind || strcmp(trigger->kind, "call") != 0 || !trigger->name ||
-	    !trigger->layer)
+	if (!trigger->kind || !trigger->name || (by_call && !trigger->layer))
 		return fail_no_call(error);
 	ret = tc_decoder_run(explainer->decoder, explainer->filter->threshold_ns, &sink, error);
 	if (ret)
 		return ret;
-	return ranking.count ? tc_why_explain(explainer, &best.call, 1, answer, error) :
-			       fail_no_call(error);
+	if (!ranking.count)
+		return fail_no_call(error);
+	ret = tc_why_explain(explainer, &best.call, 1, answer, error);
+	if (ret || by_call || !tc_why_note_firing(answer, trigger))
+		return ret;
+	tc_why_release(answer);
+	return tc_fail_memory(error);
 }
 
 static bool is_syscall_among(const struct tc_function *function, const char *const *names)

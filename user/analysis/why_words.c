@@ -3,6 +3,7 @@
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "analysis/why_internal.h"
 #include "base/units.h"
@@ -270,6 +271,17 @@ static int note_unseen(struct tc_why *why)
 					 "without --pid or --cgroup records every interrupt");
 	}
 	return 0;
+}
+
+int tc_why_note_firing(struct tc_why *why, const struct tc_trace_trigger *trigger)
+{
+	if (!strcmp(trigger->kind, "signal"))
+		return note(why,
+			    "of the calls open when %s killed the process, this began last; which "
+			    "thread got the signal is not recorded, and --tid chooses another",
+			    trigger->name);
+	return note(why, "this is the innermost call that was open at the %s \"%s\"", trigger->kind,
+		    trigger->name);
 }
 
 int tc_why_describe(const struct tc_explainer *explainer, struct tc_why *why)

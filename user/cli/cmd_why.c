@@ -106,8 +106,8 @@ const struct tc_command tc_command_why = {
 	.operands = "FILE [NAME]",
 	.description = "Explain the slowest call of NAME, which may be a glob or layer:name: which "
 		       "part of its time grew against the median call, in which callee, and whom "
-		       "it waited for. Without NAME, explain the call that fired the trigger, or "
-		       "else the most unusual one.",
+		       "it waited for. Without NAME, explain the call that fired the trigger or "
+		       "was open when it fired, or else the most unusual one.",
 	.example = "tracectl why slow.1.trace handle\n"
 		   "tracectl why run.trace syscall:fsync --nth 2",
 	.min_operands = 1,
