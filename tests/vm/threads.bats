@@ -53,3 +53,7 @@ check_accounts() {
 	guest 'insmod $TRACECORE_KO'
 	check_accounts module
 }
+
+@test "threads agrees with the kernel's run times and switch counts, through BPF" {
+	check_accounts bpf
+}

@@ -48,3 +48,7 @@ check_causes() {
 	guest 'insmod $TRACECORE_KO'
 	check_causes module
 }
+
+@test "why names eight planted causes through BPF" {
+	check_causes bpf
+}
