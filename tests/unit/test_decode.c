@@ -419,9 +419,11 @@ static void return_hooks_syscall_is_no_call(void **state)
 	in(probe0, 10, 1);
 	in(cpu0, 20, 335);
 	out(probe0, 30, 1);
-	out(cpu0, 40, 335);
-	expect(0, "p(10-30/0) ");
-	assert_int_equal(totals.kept + totals.rewound, 4);
+	out(cpu0, 40, TRACECORE_NR_SYSCALLS - 1);
+	in(cpu0, 50, 1);
+	out(cpu0, 60, 1);
+	expect(0, "p(10-30/0) syscall_1(50-60/0) ");
+	assert_int_equal(totals.rewound, 2);
 }
 
 static void unmatched_exit_spares_the_other_writers_calls(void **state)

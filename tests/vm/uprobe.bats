@@ -30,7 +30,10 @@ KNOWN+=' .catch ..jump/unwound ..leaf ...getppid .tail/tail ..leaf ...getppid'
 		record --source module --threshold 0 -o module.trace /tmp/app known'
 	assert_equal "$(calls bpf.trace)" "$KNOWN"
 	assert_equal "$(calls module.trace)" "$KNOWN"
-	assert_equal "$(count module.trace '.name | . == "uretprobe" or . == "syscall_335"')" 0
+	for file in bpf.trace module.trace; do
+		assert_equal "$(count $file '.type == "call" and
+			(.name | test("uretprobe|syscall_335|syscall_invalid"))')" 0
+	done
 }
 
 @test "hooks follow --pid into children, fire triggers, stream, and outlive the module" {
@@ -49,7 +52,7 @@ KNOWN+=' .catch ..jump/unwound ..leaf ...getppid .tail/tail ..leaf ...getppid'
 		rmmod tracecore
 		tracectl dump -o late.trace
 		! setpriv --reuid 65534 /tmp/tracectl record --uprobe /tmp/probed_calls:main true 2>user.txt'
-	for file in live.trace late.trace all.part*.trace; do
+	for file in live.trace late.trace all.trace; do
 		assert_equal "$(count "$file" '.name == "probed_leaf"')" 1
 		assert_equal "$(count "$file" '.name == "probed_recurse" and .end == "return"')" $((64 + 20))
 		assert_equal "$(tracectl info --json "$file" | jq .events.dropped)" $((2 * (70 - 64)))

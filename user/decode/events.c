@@ -235,12 +235,21 @@ static int take_context(struct tc_run *run, struct tc_source *source)
 	return 0;
 }
 
-/* It is no call of the program's, and the exit that it reports lies inside it. */
-static bool is_return_hook(const struct tc_run *run, const struct tc_source *source, __u64 record)
+/*
+ * It is no call of the program's, and the exit that it reports lies inside it. Like sigreturn,
+ * it leaves under an invalid number.
+ */
+static bool follow_return_hook(const struct tc_run *run, struct tc_source *source, __u64 record)
 {
-	return run->has_probe_rings && tc_source_is_kernel(source) &&
-	       tracecore_record_kind(record) != TRACECORE_EXTENDED &&
-	       tracecore_record_id(record) == ID_URETPROBE;
+	const uint32_t id = tracecore_record_id(record);
+	const bool was_inside = source->task->in_return_hook;
+	const bool enters = tracecore_record_kind(record) == TRACECORE_ENTER;
+
+	if (!run->has_probe_rings || !tc_source_is_kernel(source) ||
+	    tracecore_record_kind(record) == TRACECORE_EXTENDED || id >= TRACECORE_ID_SOFTIRQ)
+		return false;
+	source->task->in_return_hook = enters && id == ID_URETPROBE;
+	return id == ID_URETPROBE || (was_inside && !enters);
 }
 
 static int put_record(struct tc_run *run, struct tc_source *source)
@@ -260,7 +269,7 @@ static int put_record(struct tc_run *run, struct tc_source *source)
 	if (ret)
 		return ret;
 	tc_stream_consume(stream, event.time);
-	if (is_return_hook(run, source, *record)) {
+	if (follow_return_hook(run, source, *record)) {
 		run->out.totals.rewound++;
 		return 0;
 	}

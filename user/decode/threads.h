@@ -25,6 +25,7 @@ struct tc_task {
 	uint32_t migrations;
 	bool seen; /* it has written a record */
 	bool in_user;
+	bool in_return_hook;
 	bool skewed; /* its records were merged out of order once */
 	bool dead;
 };
