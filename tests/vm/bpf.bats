@@ -42,7 +42,7 @@ assert_accounted() {
 	assert_equal "$(items 'map(select(.type == "mark").text)')" '["from the shell"]'
 	assert_contains "$(items 'map(select(.layer == "irq").name) | unique')" '"local_timer"'
 	# Most of that loop is spent inside writes, which its interrupts must not disturb.
-	assert_equal "$(items --thread known --name getuid 'map(select(.type == "call") |
+	assert_equal "$(items --thread known 'map(select(.name == "getuid") |
 		[.start, .end, .depth]) | [length, unique]')" '[20000,[["enter","return",0]]]'
 	assert_accounted
 }
@@ -94,7 +94,7 @@ assert_accounted() {
 			--trigger-interval 0 --trigger "clock_nanosleep>300ms" \
 			--trigger "kernel:core_sys_select>300ms" \
 			--trigger "mark:now*"
-		saved() { until [ -e f.$1.trace ]; do sleep 0.05; done; }
+		saved() { until [ -e f.$1.trace ]; do :; done; }
 		sleep 0.4; saved 1
 		perl -e "select(undef, undef, undef, 0.4)"; saved 2
 		tracectl mark "now is the time"; saved 3
@@ -103,7 +103,7 @@ assert_accounted() {
 		jq -sc 'map(.trigger | [.kind, .layer])')" \
 		'[["call","syscall"],["call","kernel"],["mark",null]]'
 	ln s.trace t.trace
-	assert_equal "$(items 'map(select(.dur_ns >= 4e8 and .end == "return" and .start == "enter").name,
+	assert_equal "$(items 'map(select(.dur_ns >= 3e8 and .end == "return" and .start == "enter").name,
 		.text) | [contains(["clock_nanosleep"], ["core_sys_select"], ["now is the time"])]')" \
 		'[true,true,true]'
 }

@@ -69,7 +69,7 @@ static int open_and_load(struct tc_bpf_hooks *hooks, const struct tc_bpf_rings *
 		return tc_bpf_fail(error, -errno, "open its programs");
 	choose_programs(hooks->object, options);
 	return tc_bpf_rings_share(rings, hooks->object->obj, error) ?:
-		       tc_bpf_load(hooks->object->obj, options, error);
+		       tc_bpf_load(hooks->object->skeleton, options, error);
 }
 
 static int load(struct tc_bpf_hooks *hooks, const struct tc_bpf_rings *rings,

@@ -6,7 +6,6 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/mman.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -73,27 +72,15 @@ static __attribute__((format(printf, 2, 0))) int pass_on(enum libbpf_print_level
 	return 0;
 }
 
-/* A skeleton's variables stay a private copy in libbpf 1.1, unless it is loaded as a skeleton. */
-static int share_variables(const struct bpf_object *object, struct tc_error *error)
-{
-	struct bpf_map *map = bpf_object__find_map_by_name(object, ".bss");
-	size_t size = 0;
-	void *copy = map ? (void *)bpf_map__initial_value(map, &size) : NULL;
-
-	if (copy && mmap(copy, size, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_FIXED,
-			 bpf_map__fd(map), 0) == MAP_FAILED)
-		return tc_fail_errno(error, "cannot map BPF's variables");
-	return 0;
-}
-
-int tc_bpf_load(struct bpf_object *object, const struct tc_capture_options *options,
+int tc_bpf_load(struct bpf_object_skeleton *skeleton, const struct tc_capture_options *options,
 		struct tc_error *error)
 {
 	int result;
 
 	listener = options;
 	libbpf_set_print(options->verbose ? pass_on : NULL);
-	result = bpf_object__load(object);
+	/* Only this way do the skeleton's variables become those that the programs see. */
+	result = bpf_object__load_skeleton(skeleton);
 	libbpf_set_print(NULL);
 	listener = NULL;
 	if (result == -EPERM || result == -ENOMEM)
@@ -103,7 +90,7 @@ int tc_bpf_load(struct bpf_object *object, const struct tc_capture_options *opti
 			       strerror(-result),
 			       options->verbose ? "they need Linux 6.1 or later" :
 						  "--verbose shows the verifier's log");
-	return share_variables(object, error);
+	return 0;
 }
 
 uint64_t tc_bpf_misses(int program)

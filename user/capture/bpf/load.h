@@ -21,7 +21,7 @@ void bpf_object__destroy_skeleton(struct bpf_object_skeleton *s)
 int tc_bpf_check(struct tc_error *error);
 
 /* Fails with -EACCES, -ENODEV or -ENOMEM. Under --verbose, libbpf's warnings become ours. */
-int tc_bpf_load(struct bpf_object *object, const struct tc_capture_options *options,
+int tc_bpf_load(struct bpf_object_skeleton *skeleton, const struct tc_capture_options *options,
 		struct tc_error *error);
 
 /* The same codes, for the negative errno @failure of an attempt to @action. */

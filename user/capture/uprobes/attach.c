@@ -45,7 +45,7 @@ static int load(struct tc_uprobes *uprobes, const struct tc_capture_options *opt
 	uprobes->object = object;
 	set_triggers(uprobes, &options->triggers);
 	result = tc_bpf_rings_share(&uprobes->rings, object->obj, error) ?:
-			 tc_bpf_load(object->obj, options, error);
+			 tc_bpf_load(object->skeleton, options, error);
 	if (result)
 		return result;
 	result = bpf_prog_test_run_opts(bpf_program__fd(object->progs.meet_keeper), &run);
