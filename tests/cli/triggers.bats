@@ -142,8 +142,9 @@ refused() {
 }
 
 @test "start saves while it records, and status and stop count" {
-	tracectl start --trigger 'handle>200ms' --trigger mark:late --trigger 'absent>1s' \
+	run -0 tracectl start --trigger 'handle>200ms' --trigger mark:late --trigger 'absent>1s' \
 		--trigger-interval 10min -o s.trace
+	assert_contains "$output" "unless its program starts later"
 	"$SLOW" slow slow
 	timeout 60 sh -c 'until [ -e s.1.trace ]; do sleep 0.05; done'
 	tracectl mark late
@@ -154,6 +155,13 @@ refused() {
 	assert_contains "$output" "2 firings held back"
 	assert_contains "$output" "trigger 'absent>1s' matches no traced function"
 	assert_equal "$(slow_calls s.1.trace)" "handle lookup stall"
+}
+
+@test "a trigger on a stripped program does not blame the spelling" {
+	strip -o stripped "$SLOW"
+	record --trigger 'handle>2ms' ./stripped
+	assert_status 1
+	assert_contains "$stderr" "run the unstripped build"
 }
 
 @test "a trigger that cannot fire is refused before the command runs" {

@@ -84,6 +84,7 @@ static void find_function(struct tc_lookup_name *found, const struct tc_trigger 
 	for (size_t i = 0; i < sites->nr_functions; i++) {
 		const char *name = tc_binary_function_name(binary, sites->functions[i].address);
 
+		found->unnamed |= !name;
 		if (!name)
 			continue;
 		found->function = tc_trigger_matches(trigger, TC_LAYER_USER, name);

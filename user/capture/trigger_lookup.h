@@ -8,6 +8,7 @@
 struct tc_lookup_name {
 	bool function; /* an instrumented one matches */
 	bool text;     /* a string constant does, which may name a span */
+	bool unnamed;  /* an instrumented function that might match has no symbol */
 	char inlined[TC_TRIGGER_TEXT_MAX];
 	char nearest[TC_TRIGGER_TEXT_MAX];
 	size_t distance;

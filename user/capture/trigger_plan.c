@@ -91,6 +91,11 @@ static int refuse_absent(const struct tc_trigger *trigger, const struct tc_looku
 		return refuse(error, trigger,
 			      "the program has no such function; did you mean '%s'? (Write %s.)",
 			      name->nearest, other);
+	if (name->unnamed)
+		return refuse(
+			error, trigger,
+			"no name matches, and some of the program's functions were stripped of "
+			"theirs; run the unstripped build, or install its debug file");
 	return refuse(error, trigger,
 		      "the program has no such function; check the spelling, or write %s, or "
 		      "kernel:NAME",

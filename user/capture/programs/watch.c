@@ -196,8 +196,11 @@ void tc_watches_review(struct tc_programs *programs, const struct tc_capture_opt
 				trigger->text, inlined);
 		else
 			tc_capture_warn(listener,
-					"trigger '%s' matches no traced function or span%s; check "
+					"trigger '%s' matches no traced function or span%s check "
 					"its spelling",
-					trigger->text, programs->recording ? " so far" : "");
+					trigger->text,
+					programs->recording ?
+						" so far; unless its program starts later," :
+						";");
 	}
 }
