@@ -121,6 +121,7 @@ refused() {
 	assert_contains "$(jq -r '.notes[]' 1.json)" 'open at the mark "late"'
 	assert_contains "$(jq -r '.notes[]' 2.json)" 'open at the request "queue full"'
 	assert_contains "$(jq -r '.notes[]' 3.json)" 'when SIGSEGV killed'
+	assert_contains "$(jq -r .summary 3.json)" 'carry_out was entered, and'
 }
 
 @test "firings past the rate or the cap are counted" {

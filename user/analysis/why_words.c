@@ -144,6 +144,11 @@ static char *summarise(const struct tc_why *why)
 
 	if (!out)
 		return NULL;
+	if (why->call.end == TC_END_OPEN && !why->call.dur_ns) {
+		fprintf(out, "%s was entered, and its thread recorded nothing after that",
+			why->call.function->name);
+		return close_text(out, &text);
+	}
 	fprintf(out, "%s took %s%s", why->call.function->name,
 		why->call.flags & partial ? "at least " : "", DURATION(why->call.dur_ns));
 	if (why->nr_calls > !why->call.flags)

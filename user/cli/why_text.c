@@ -104,8 +104,10 @@ int tc_why_print(const struct tc_why *why, uint64_t first_ns)
 	tc_text_print(stdout, why->summary);
 	fputs(".\n\n", stdout);
 	print_call(why, first_ns);
-	print_parts(why);
-	print_path(why);
+	if (why->call.dur_ns) {
+		print_parts(why);
+		print_path(why);
+	}
 	if (print_links(why))
 		return -ENOMEM;
 	for (size_t i = 0; i < why->notes.count; i++) {
