@@ -537,8 +537,7 @@ int main(void)
 		cmocka_unit_test_setup(longjmp_over_a_probe_ends_it_once, begin_with_probes),
 		cmocka_unit_test_setup(probes_are_not_paired_across_a_wrap, begin_with_probes),
 		cmocka_unit_test_setup(each_side_outlives_the_others_wrap, begin_with_probes),
-		cmocka_unit_test_setup(lost_probe_event_ends_the_hooked_calls,
-				       begin_with_probes),
+		cmocka_unit_test_setup(lost_probe_event_ends_the_hooked_calls, begin_with_probes),
 		cmocka_unit_test_setup(late_exec_ends_the_hooked_calls, begin_with_probes),
 	};
 

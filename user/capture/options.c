@@ -147,7 +147,8 @@ int tc_source_parse(const char *text, enum tc_source_kind *kind, struct tc_error
 			return 0;
 		}
 	}
-	return tc_fail(error, -EINVAL, "unknown source '%s'; choose module, bpf, none or auto", text);
+	return tc_fail(error, -EINVAL, "unknown source '%s'; choose module, bpf, none or auto",
+		       text);
 }
 
 const char *tc_source_name(enum tc_source_kind kind)

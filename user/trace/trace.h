@@ -40,9 +40,9 @@ uint64_t tc_clock_ticks(const struct tc_clock *clock, uint64_t ns);
 
 /* What made a capture save this trace. */
 struct tc_trace_trigger {
-	const char *kind;  /* "call", "mark", "request" or "signal"; NULL if nothing fired */
-	const char *text;  /* the trigger, as it was typed; or NULL */
-	const char *name;  /* the call's or the signal's, the mark's text, or the request's reason */
+	const char *kind; /* "call", "mark", "request" or "signal"; NULL if nothing fired */
+	const char *text; /* the trigger, as it was typed; or NULL */
+	const char *name; /* the call's or the signal's, the mark's text, or the request's reason */
 	const char *layer; /* a call's tc_layer_name() */
 	uint32_t pid, tid;
 	uint64_t end_ns; /* just after the event: a call's own end is a little earlier */
