@@ -375,7 +375,9 @@ int main(int argc, char **argv)
 	if (file_fd < 0 || arena == MAP_FAILED || pipe(pipe_fds) || sem_init(&ready, 0, 0) ||
 	    sem_init(&go, 0, 0))
 		err(1, "cannot set up");
-	madvise((void *)arena, ARENA_SIZE, MADV_NOHUGEPAGE);
+	/* Clearing huge pages puts the slow call's time in its faults, and not in taking them. */
+	madvise((void *)arena, ARENA_SIZE, MADV_HUGEPAGE);
+	madvise((void *)arena, PAGE, MADV_NOHUGEPAGE);
 	commit();
 
 	for (size_t i = 0; i < sizeof(causes) / sizeof(causes[0]); i++) {

@@ -4,6 +4,8 @@
 #
 # Programs and the kernel under them in one trace, also across users and namespaces.
 
+# bats file_tags=only:6.12
+
 load guest
 
 setup() {

@@ -3,6 +3,8 @@
 #
 # The rig itself: a failure in the guest must never look like a pass.
 
+# bats file_tags=only:6.1
+
 load guest
 
 @test "the guest runs the chosen kernel, with output, errors and status kept apart" {

@@ -4,6 +4,8 @@
 #
 # --stream of the kernel's rings.
 
+# bats file_tags=only:6.1
+
 load guest
 
 ALL='.kept + .rewound + .overwritten + .dropped'

@@ -4,6 +4,8 @@
 #
 # `threads` against the scheduler's own accounts.
 
+# bats file_tags=only:6.12
+
 load guest
 
 # Two spinners and a sleeper share CPU 0. Each is born within the capture and stops itself before

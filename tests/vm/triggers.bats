@@ -4,6 +4,8 @@
 #
 # Triggers on the kernel's layers.
 
+# bats file_tags=only:6.12
+
 load guest
 
 setup() {

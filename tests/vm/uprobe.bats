@@ -4,6 +4,8 @@
 #
 # --uprobe on a program without instrumentation, beside each kernel source.
 
+# bats file_tags=only:6.12
+
 load guest
 
 # calls FILE: the hooked calls and getppid, with a dot for each level and any unusual end.

@@ -4,6 +4,8 @@
 #
 # `why` names each cause that tests/planted.c plants, whichever source captured the kernel.
 
+# bats file_tags=only:6.1
+
 load guest
 
 # expect NAME CAUSE PATH [THREAD:FUNCTION]...: the other threads come in the order of the chain.
