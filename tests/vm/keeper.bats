@@ -4,7 +4,7 @@
 #
 # The capture commands on the real module: the keeper's life and death, and refusals.
 
-# bats file_tags=only:6.1
+# Usual kernel: 6.1
 
 load guest
 

@@ -4,7 +4,7 @@
 #
 # Programs and the kernel under them in one trace, also across users and namespaces.
 
-# bats file_tags=only:6.12
+# Usual kernel: 6.12
 
 load guest
 

@@ -3,7 +3,7 @@
 #
 # The rig itself: a failure in the guest must never look like a pass.
 
-# bats file_tags=only:6.1
+# Usual kernel: 6.1
 
 load guest
 

@@ -4,7 +4,7 @@
 #
 # --stream of the kernel's rings.
 
-# bats file_tags=only:6.1
+# Usual kernel: 6.1
 
 load guest
 

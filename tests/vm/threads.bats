@@ -4,7 +4,7 @@
 #
 # `threads` against the scheduler's own accounts.
 
-# bats file_tags=only:6.12
+# Usual kernel: 6.12
 
 load guest
 

@@ -4,7 +4,7 @@
 #
 # Triggers on the kernel's layers.
 
-# bats file_tags=only:6.12
+# Usual kernel: 6.12
 
 load guest
 

@@ -4,7 +4,7 @@
 #
 # --uprobe on a program without instrumentation, beside each kernel source.
 
-# bats file_tags=only:6.12
+# Usual kernel: 6.12
 
 load guest
 

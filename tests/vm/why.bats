@@ -4,7 +4,7 @@
 #
 # `why` names each cause that tests/planted.c plants, whichever source captured the kernel.
 
-# bats file_tags=only:6.1
+# Usual kernel: 6.1
 
 load guest
 
