@@ -3,6 +3,7 @@
  * There is room for one firing. Until that is taken, others are only counted, so the
  * reader sets the rate. A firing can come from any context, and wakes through irq_work.
  */
+#include <linux/cpumask.h>
 #include <linux/glob.h>
 #include <linux/irq_work.h>
 #include <linux/slab.h>
@@ -39,7 +40,11 @@ static DEFINE_IRQ_WORK(wake_work, wake_readers);
 
 static void fire(u32 id, u64 ticks, u64 now)
 {
-	if (atomic_read(&slot_state) != EMPTY ||
+	/*
+	 * A CPU on its way down has run its last irq_work. Ours would stay pending, so that no
+	 * reader would wake again and tc_watch_clear() would spin.
+	 */
+	if (cpu_is_offline(raw_smp_processor_id()) || atomic_read(&slot_state) != EMPTY ||
 	    atomic_cmpxchg(&slot_state, EMPTY, FILLING) != EMPTY) {
 		this_cpu_inc(held_back);
 		return;
