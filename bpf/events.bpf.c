@@ -192,6 +192,8 @@ SEC("raw_tp/sched_process_exit")
 int task_exit(const __u64 *args __attribute__((unused)))
 {
 	tc_record_event(tracecore_extended(TRACECORE_TASK_EXIT, 0, 0, 0), 0, 0, 0);
+	if (has_triggers)
+		tc_watch_task_exit();
 	return 0;
 }
 

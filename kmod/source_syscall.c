@@ -3,6 +3,7 @@
 #include <asm/syscall.h>
 #include <asm/unistd.h>
 #include <linux/compat.h>
+#include <linux/log2.h>
 #include <linux/threads.h>
 #include <linux/vmalloc.h>
 
@@ -15,8 +16,25 @@
 
 static bool watched[NR_IDS] __read_mostly;
 
-/* By tid, the TSC at which a watched syscall began, or 0. A task has nowhere else to keep it. */
+#define ID_BITS order_base_2(NR_IDS)
+
+/* By tid, a watched syscall's id below its first TSC, or 0. A task has nowhere else to keep it. */
 static u64 *began;
+
+/*
+ * Some syscalls never exit, as exit_group, and some exits have no enter, as clone's in the
+ * child, which may have a dead task's tid. The id keeps the one from ending the other.
+ */
+static void time_call(enum tracecore_kind kind, u32 id)
+{
+	u64 *start = &began[current->pid];
+	const u64 now = rdtsc();
+	const u64 stamp = now << ID_BITS | id;
+
+	if (kind == TRACECORE_EXIT && *start && !((stamp ^ *start) & (BIT_ULL(ID_BITS) - 1)))
+		tc_watch_call_ended(id, now - ((s64)(stamp - *start) >> ID_BITS));
+	*start = kind == TRACECORE_ENTER ? stamp : 0;
+}
 
 static noinline void record_unusual(enum tracecore_kind kind, u32 number)
 {
@@ -28,13 +46,8 @@ static noinline void record_unusual(enum tracecore_kind kind, u32 number)
 	if (!cpu)
 		return;
 	tc_record_put_call(cpu, kind, id);
-	if (watched[id]) {
-		u64 *start = &began[current->pid];
-
-		if (kind == TRACECORE_EXIT && *start)
-			tc_watch_call_ended(id, *start);
-		*start = kind == TRACECORE_ENTER ? rdtsc() : 0;
-	}
+	if (watched[id])
+		time_call(kind, id);
 	tc_record_end(cpu, flags);
 }
 

@@ -50,8 +50,17 @@ check_firings() {
 		mv fault.1.trace fault.trace
 		tracectl start --events sched --trigger "fsync>1ms" -o no.trace || true
 		tracectl start --trigger "kernel:vfs_raed>1ms" -o no.trace || true
+		tracectl start --events syscall --trigger "exit_group>3s" --trigger "clone>3s" -o reuse.trace
+		true & first=$!
+		sleep 3.5
+		echo $((first - 1)) >/proc/sys/kernel/ns_last_pid
+		true & echo "tids differ by $(($! - first))"
+		wait
+		tracectl stop
 		rmmod tracecore'
 	assert_status 0
+	# A child's return from clone does not end the exit_group of its tid's last owner.
+	assert_contains "$output" "tids differ by 0"
 	check_firings
 	assert_equal "$(fired fault.trace)" "call fault page_fault"
 	assert_contains "$output" "add syscall to --events"
