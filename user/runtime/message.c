@@ -187,6 +187,16 @@ bool tc_message_ring(uint32_t session, long ring_fd)
 	return true;
 }
 
+/* A handler that never returned, or a cancellation, would leave the socket open. */
+static bool deliver_undisturbed(struct letter *letter)
+{
+	const uint64_t signals = tc_block_signals();
+	const bool delivered = deliver_to_keeper(letter);
+
+	tc_restore_signals(signals);
+	return delivered;
+}
+
 void tc_message_slow_call(uint32_t session, uint32_t id, uint64_t ticks)
 {
 	struct letter letter = {
@@ -197,7 +207,7 @@ void tc_message_slow_call(uint32_t session, uint32_t id, uint64_t ticks)
 		.wait_briefly_if = TC_CONTROL_WAIT_FOR_COPIES,
 	};
 
-	deliver_to_keeper(&letter);
+	deliver_undisturbed(&letter);
 }
 
 bool tc_message_text(enum tc_message_type type, uint32_t session, uint32_t id, const char *text,
@@ -209,12 +219,8 @@ bool tc_message_text(enum tc_message_type type, uint32_t session, uint32_t id, c
 		.wait_briefly_if = type == TC_MESSAGE_SPAN ? TC_CONTROL_WAIT_FOR_SPANS :
 							     TC_CONTROL_WAIT_FOR_COPIES,
 	};
-	/* A handler that never returned, or a cancellation, would leave the socket open. */
-	const uint64_t signals = tc_block_signals();
-	const bool delivered = deliver_to_keeper(&letter);
 
-	tc_restore_signals(signals);
-	return delivered;
+	return deliver_undisturbed(&letter);
 }
 
 /* The rest runs only in the runtime's constructor, where libc is safe. */

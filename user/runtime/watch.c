@@ -13,15 +13,19 @@ static bool may_fire(struct tc_thread *thread)
 	const uint64_t now = __builtin_ia32_rdtsc();
 	uint64_t seen = TC_READ_ONCE(last);
 
-	if ((TC_READ_ONCE(last_session) != thread->session ||
-	     now - seen >= TC_READ_ONCE(tc_control.quiet_ticks)) &&
-	    __atomic_compare_exchange_n(&last, &seen, now, false, __ATOMIC_RELAXED,
-					__ATOMIC_RELAXED)) {
-		TC_WRITE_ONCE(last_session, thread->session);
-		return true;
-	}
-	__atomic_add_fetch(&thread->ring->held_back, 1, __ATOMIC_RELAXED);
-	return false;
+	do {
+		/* Another thread may have read its TSC after us, and stored it already. */
+		const uint64_t distance = now > seen ? now - seen : seen - now;
+
+		if (TC_READ_ONCE(last_session) == thread->session &&
+		    distance < TC_READ_ONCE(tc_control.quiet_ticks)) {
+			__atomic_add_fetch(&thread->ring->held_back, 1, __ATOMIC_RELAXED);
+			return false;
+		}
+	} while (!__atomic_compare_exchange_n(&last, &seen, now, false, __ATOMIC_RELAXED,
+					      __ATOMIC_RELAXED));
+	TC_WRITE_ONCE(last_session, thread->session);
+	return true;
 }
 
 void tc_watch_ended(struct tc_thread *thread, struct tc_frame frame, uint64_t ticks)
