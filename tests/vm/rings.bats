@@ -43,7 +43,7 @@ total_events() {
 	local i calls=0 total last=0
 
 	guest 'insmod $TRACECORE_KO
-		for i in 1 2 3; do hopper & pids+=($!); done
+		for i in 1 2 3; do nice -n 5 hopper & pids+=($!); done
 		for pid in ${pids[@]}; do
 			until grep -qs hopper /proc/$pid/maps; do sleep 0.1; done
 		done
