@@ -19,8 +19,8 @@
 	     (function) != (functions)->list.items + (functions)->list.count; (function)++)
 
 static const char *const reasons[] = {
-	[TC_FUNCTION_NO_SITE] = "the kernel offers no hook there (notrace, assembly or init code, "
-				"or one that BPF may not use)",
+	[TC_FUNCTION_NO_SITE] = ("the kernel offers no hook there (notrace, assembly or init code, "
+				 "or one that BPF may not use)"),
 	[TC_FUNCTION_UNSAFE] = "tracecore's own code and __switch_to cannot be traced",
 	[TC_FUNCTION_SKIPPED] = "--skip excludes it",
 	[TC_FUNCTION_ARGUMENTS] = "variadic or oversized arguments cannot be passed on",

@@ -208,7 +208,8 @@ static uint32_t frame_id(const struct tc_call_event *event)
 
 static struct tc_tally *event_tally(struct tc_stack *stack, const struct tc_call_event *event)
 {
-	return tally_of(stack, event->probes ?: stack->image, tracecore_record_id(event->record));
+	return tally_of(stack, event->probes ? event->probes : stack->image,
+			tracecore_record_id(event->record));
 }
 
 static int enter(struct tc_output *out, struct tc_calls *calls, struct tc_stack *stack,
