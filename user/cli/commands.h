@@ -8,6 +8,7 @@
 extern const struct tc_command tc_command_cc;
 extern const struct tc_command tc_command_doctor;
 extern const struct tc_command tc_command_dump;
+extern const struct tc_command tc_command_export;
 extern const struct tc_command tc_command_info;
 extern const struct tc_command tc_command_mark;
 extern const struct tc_command tc_command_record;

@@ -37,21 +37,12 @@ static void put_place(struct tc_line *line, const struct tc_thread *thread, uint
 
 static void put_flags(struct tc_line *line, uint32_t flags)
 {
-	static const struct {
-		uint32_t flag;
-		const char *name;
-	} names[] = {
-		{ TC_CALL_START_UNKNOWN, "start-unknown" },
-		{ TC_CALL_END_UNKNOWN, "end-unknown" },
-		{ TC_CALL_SPANS_GAP, "spans-gap" },
-		{ TC_CALL_BAD_CLOCK, "bad-clock" },
-	};
 	const char *separator = "";
 
 	tc_line_put(line, ",\"flags\":[");
-	for (size_t i = 0; flags && i < TC_ARRAY_SIZE(names); i++) {
-		if (flags & names[i].flag) {
-			put_word(line, separator, names[i].name);
+	for (uint32_t flag = 1; flag <= flags; flag <<= 1) {
+		if (flags & flag) {
+			put_word(line, separator, tc_call_flag_name(flag));
 			separator = ",";
 		}
 	}

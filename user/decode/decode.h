@@ -172,6 +172,7 @@ const struct tc_function *tc_decoder_function(const struct tc_decoder *decoder, 
 
 /* The names that users see: "tail-out", "overwritten" and so on. */
 const char *tc_call_end_name(enum tc_call_end end);
+const char *tc_call_flag_name(uint32_t flag); /* one of TC_CALL_* */
 const char *tc_gap_cause_name(enum tc_gap_cause cause);
 
 #endif /* TC_DECODE_DECODE_H */

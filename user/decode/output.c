@@ -40,6 +40,20 @@ const char *tc_call_end_name(enum tc_call_end end)
 	return names[end];
 }
 
+const char *tc_call_flag_name(uint32_t flag)
+{
+	switch (flag) {
+	case TC_CALL_START_UNKNOWN:
+		return "start-unknown";
+	case TC_CALL_END_UNKNOWN:
+		return "end-unknown";
+	case TC_CALL_SPANS_GAP:
+		return "spans-gap";
+	default:
+		return "bad-clock";
+	}
+}
+
 const char *tc_gap_cause_name(enum tc_gap_cause cause)
 {
 	static const char *const names[] = {

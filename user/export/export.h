@@ -18,6 +18,10 @@ struct tc_label {
 	const char *key, *value;
 };
 
+/* Says why @key cannot name a column beside the rows' own and @others. */
+int tc_label_check_key(const char *key, const struct tc_label *others, size_t nr_others,
+		       struct tc_error *error);
+
 struct tc_export {
 	const struct tc_trace *trace;
 	struct tc_decoder *decoder;
