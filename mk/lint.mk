@@ -7,7 +7,7 @@ CLANG_FORMAT ?= clang-format
 CLANG_TIDY ?= clang-tidy
 
 LINT := $(BUILD)/lint
-LINT_FILES := $(shell find $(wildcard .ci bpf examples kmod scripts tests user) -type f)
+LINT_FILES := $(shell find $(wildcard .ci bpf examples kmod scripts share tests user) -type f)
 C_FILES := $(filter %.c %.h %.cc,$(LINT_FILES))
 KERNEL_FILES := $(filter kmod/% examples/driver/% tests/kmod/%,$(C_FILES))
 TIDY_FILES := $(filter %.c,$(filter-out bpf/%,$(C_FILES)))
