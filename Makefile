@@ -2,11 +2,12 @@
 #
 #   make                 tracectl, in $(BUILD)/bin
 #   make module          the kernel modules, for KDIR (default: the running kernel)
+#   make install         tracectl and its parts, under PREFIX; `make uninstall` removes them
 #   make test            unit, command-line and guest tests
 #   make lint, format    static checks; rewrite the sources in the project's style
 #   make bench, soak     measurements (BENCH=name picks one); the long load/unload run
 #
-# Honours CC, CPPFLAGS, CFLAGS, LDFLAGS, LDLIBS, BUILD, KDIR and V=1.
+# Honours CC, CPPFLAGS, CFLAGS, LDFLAGS, LDLIBS, BUILD, KDIR, PREFIX, LIBDIR, DESTDIR and V=1.
 
 BUILD ?= build
 CFLAGS ?= -O2 -g

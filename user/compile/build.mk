@@ -1,6 +1,10 @@
 # SPDX-License-Identifier: MIT
 # What `tracectl cc` needs beside the runtime. gcc finds `as` through -B.
-all: $(BUILD)/lib/tracecore/as $(BUILD)/lib/tracecore/exports.list
+all: $(BUILD)/lib/tracecore/as $(BUILD)/lib/tracecore/exports.list $(BUILD)/lib/tracecore/runtime
+
+$(BUILD)/lib/tracecore/runtime: | $(BUILD)/lib/libtracecore.so.1
+	@mkdir -p $(@D)
+	$(Q)ln -sf ../libtracecore.so.1 $@
 
 $(BUILD)/lib/tracecore/as: | $(BUILD)/bin/tracectl
 	@mkdir -p $(@D)

@@ -17,7 +17,7 @@
 
 struct command {
 	TC_ARRAY(char *) words;
-	char prefix[PATH_MAX]; /* holds our bin, include and lib */
+	char prefix[PATH_MAX]; /* holds our bin, include and lib/tracecore */
 	bool keeps_sections;
 	struct tc_error *error;
 	int result; /* the first error */
@@ -40,41 +40,66 @@ static void add_all(struct command *command, const char *const *words)
 
 #define add(command, ...) add_all(command, (const char *const[]){ __VA_ARGS__, NULL })
 
-static void add_path(struct command *command, const char *option, const char *name)
+static void add_path(struct command *command, const char *option, const char *directory,
+		     const char *name)
 {
 	char *path;
 
 	add(command, option);
-	add_owned(command, asprintf(&path, "%s/%s", command->prefix, name) < 0 ? NULL : path);
+	add_owned(command, asprintf(&path, "%s/%s", directory, name) < 0 ? NULL : path);
 }
 
-static void require(struct command *command, const char *name)
+static void fail_missing(struct command *command, const char *path)
 {
-	char path[2 * PATH_MAX];
-
-	snprintf(path, sizeof(path), "%s/%s", command->prefix, name);
-	if (!command->result && access(path, R_OK))
+	if (!command->result)
 		command->result = tc_fail(command->error, -ENOENT,
 					  "cannot read %s; install tracecore again", path);
 }
 
-/* Through -Xlinker, a path may hold commas, and -x does not apply to it. */
-static void add_linker_file(struct command *command, const char *name)
+static void require(struct command *command, const char *directory, const char *name)
 {
-	require(command, name);
-	add_path(command, "-Xlinker", name);
+	char path[2 * PATH_MAX];
+
+	snprintf(path, sizeof(path), "%s/%s", directory, name);
+	if (access(path, R_OK))
+		fail_missing(command, path);
+}
+
+/* Through -Xlinker, a path may hold commas, and -x does not apply to it. */
+static void add_linker_file(struct command *command, const char *directory, const char *name)
+{
+	require(command, directory, name);
+	add_path(command, "-Xlinker", directory, name);
+}
+
+static void strip_last_name(char *path)
+{
+	char *slash = strrchr(path, '/');
+
+	if (slash)
+		*slash = '\0';
+}
+
+/* The libraries may be installed outside the prefix, so a link leads to them. */
+static bool find_libdir(struct command *command, char libdir[PATH_MAX])
+{
+	char link[2 * PATH_MAX];
+
+	snprintf(link, sizeof(link), "%s/lib/tracecore/runtime", command->prefix);
+	if (!realpath(link, libdir)) {
+		fail_missing(command, link);
+		return false;
+	}
+	strip_last_name(libdir);
+	return true;
 }
 
 static int find_prefix(struct command *command)
 {
 	if (!realpath("/proc/self/exe", command->prefix))
 		return tc_fail_errno(command->error, "cannot find tracectl through /proc/self/exe");
-	for (int i = 0; i < 2; i++) {
-		char *slash = strrchr(command->prefix, '/');
-
-		if (slash)
-			*slash = '\0';
-	}
+	strip_last_name(command->prefix);
+	strip_last_name(command->prefix);
 	return 0;
 }
 
@@ -94,29 +119,32 @@ static void add_site_options(struct command *command, enum tc_compiler compiler)
 	add(command, "-mfentry-name=" TC_ENTER_MARKER);
 	/* Half of a function, inlined, would leave only some of its calls to be counted. */
 	add(command, "-fno-partial-inlining");
-	require(command, "lib/tracecore/as");
-	add_path(command, "-B", "lib/tracecore/");
+	require(command, command->prefix, "lib/tracecore/as");
+	add_path(command, "-B", command->prefix, "lib/tracecore/");
 }
 
 static void add_link_options(struct command *command, const struct tc_request *request)
 {
+	char libdir[PATH_MAX];
+
+	if (!find_libdir(command, libdir))
+		return;
 	add(command, "-Wl,--build-id,--wrap=vfork,--wrap=clone");
 	/* libtool copies the objects that it sees in a verbose link into its own. */
 	if (!request->has_module)
-		add_linker_file(command, "lib/tracecore/module.o");
+		add_linker_file(command, command->prefix, "lib/tracecore/module.o");
 	if (request->link == TC_LINK_SHARED) {
-		add_linker_file(command, "lib/libtracecore.so");
-		add(command, "-Xlinker", "-rpath");
-		add_path(command, "-Xlinker", "lib");
+		add_linker_file(command, libdir, "libtracecore.so");
+		add(command, "-Xlinker", "-rpath", "-Xlinker", libdir);
 		return;
 	}
 	add(command, "-Wl,--whole-archive");
-	add_linker_file(command, "lib/libtracecore.a");
+	add_linker_file(command, libdir, "libtracecore.a");
 	add(command, "-Wl,--no-whole-archive");
 	/* The program's copy of the runtime then serves every library that it loads. */
 	if (request->link == TC_LINK_DYNAMIC) {
 		add(command, "-Xlinker", "--dynamic-list");
-		add_linker_file(command, "lib/tracecore/exports.list");
+		add_linker_file(command, command->prefix, "lib/tracecore/exports.list");
 	}
 }
 
@@ -135,7 +163,7 @@ static int add_options(struct command *command, char *const *argv)
 	if (compiler == TC_COMPILER_CLANG)
 		add(command, "--start-no-unused-arguments");
 	/* -isystem would reorder the standard directories when the prefix is /usr. */
-	add_path(command, "-idirafter", "include");
+	add_path(command, "-idirafter", command->prefix, "include");
 	if (request.makes_code)
 		add_site_options(command, compiler);
 	if (request.link != TC_LINK_NONE)

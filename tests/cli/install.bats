@@ -1,0 +1,70 @@
+#!/usr/bin/env bats
+# SPDX-License-Identifier: MIT
+#
+# `make install`, staged and then moved, so that nothing can lean on where it was built or put.
+
+load helpers
+
+# staged_make TARGET DESTDIR [VARIABLE=VALUE]...
+staged_make() {
+	make -s -C "$TOP" -o all BUILD="$BUILD_DIR" PREFIX=/opt/tc LIBDIR=/opt/tc/lib64/x86 \
+		DESTDIR="$2" "$1" "${@:3}"
+}
+
+setup_file() {
+	export ROOT="$BATS_FILE_TMPDIR/moved root"
+	(umask 077 && staged_make install "$BATS_FILE_TMPDIR/it's staged")
+	mv "$BATS_FILE_TMPDIR/it's staged" "$ROOT"
+	printf '%s\n' '#include <tracecore/tracecore.h>' \
+		'void part(void) { tracecore_mark("installed"); }' >"$BATS_FILE_TMPDIR/part.c"
+	echo 'void part(void); int main(void) { part(); }' >"$BATS_FILE_TMPDIR/main.c"
+}
+
+setup() {
+	common_setup
+	PATH=$ROOT/opt/tc/bin:${PATH//"$BUILD_DIR/bin:"/}
+	cp "$BATS_FILE_TMPDIR"/*.c .
+}
+
+@test "an installed tracectl builds and traces a program with no file of the checkout" {
+	tracectl cc gcc -v -H -Wl,--trace -shared -fPIC -o libpart.so part.c &>log
+	tracectl cc gcc -v -Wl,--trace -o main main.c ./libpart.so &>>log
+	ldd libpart.so >>log
+	find "$ROOT" -type l -exec realpath -e {} + >>log
+	assert_contains "$(<log)" "=> $ROOT/opt/tc/lib64/x86/libtracecore.so.1"
+	run ! grep -F -e "$TOP/" -e "$BUILD_DIR/" log
+
+	tracectl record --threshold 0 -o t.trace -- ./main
+	assert_equal "$(tracectl show --json t.trace | jq -sc 'map(.name // .text)')" \
+		'["main","part","installed"]'
+}
+
+@test "pkg-config gives the version, the flags and the bats library" {
+	ln -s "$ROOT" root
+	export PKG_CONFIG_LIBDIR=root/opt/tc/lib64/x86/pkgconfig
+	assert_equal "tracectl $(pkg-config --modversion tracecore)" "$(tracectl --version)"
+	read -ra flags < <(PKG_CONFIG_SYSROOT_DIR=$PWD/root pkg-config --cflags --libs tracecore)
+	gcc -o main main.c part.c "${flags[@]}"
+	LD_LIBRARY_PATH=root/opt/tc/lib64/x86 ./main
+	BATS_LIB_PATH=$ROOT$(pkg-config --variable batsdir tracecore) bats_load_library tracecore
+	declare -F tracecore_assert
+}
+
+@test "every user can read what is installed, whatever the umask" {
+	assert_equal "$(find "$ROOT/opt" ! -perm -o=r)" ''
+}
+
+@test "uninstall removes all that was installed, and nothing else" {
+	cp -a "$ROOT" root
+	touch root/opt/tc/lib/tracecore/other
+	staged_make uninstall "$PWD/root"
+	assert_equal "$(find root ! -type d)" root/opt/tc/lib/tracecore/other
+	assert_equal "$(find root -name 'tracecore*')" root/opt/tc/lib/tracecore
+}
+
+@test "a relative directory is refused before anything is installed" {
+	run staged_make install "$PWD/root/" LIBDIR=lib64
+	assert_status 2
+	assert_contains "$output" "LIBDIR must be an absolute path"
+	[[ ! -e root ]]
+}
