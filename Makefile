@@ -27,7 +27,7 @@ say := @printf '  %-7s %s\n'
 endif
 
 # Expanded on first use, so that `make module` needs none of the libraries.
-PACKAGES := libkmod libelf libdw libzstd zlib libxxhash json-c libbpf
+PACKAGES := libkmod libelf libdw libzstd zlib libxxhash json-c libbpf libprotobuf-c
 pkg_cflags = $(eval pkg_cflags := \
 	$$(patsubst -I%,-isystem %,$$(shell $(PKG_CONFIG) --cflags $(PACKAGES))))$(pkg_cflags)
 pkg_libs = $(eval pkg_libs := $$(shell $(PKG_CONFIG) --libs $(PACKAGES)))$(pkg_libs)

@@ -20,6 +20,7 @@ static const struct format {
 	unsigned int traits;
 } formats[] = {
 	/* clang-format off */
+	{ "perfetto", tc_export_perfetto, BINARY },
 	{ "ndjson", tc_export_ndjson, TAKES_LABELS },
 	{ "csv", tc_export_csv, TAKES_LABELS },
 	/* clang-format on */
