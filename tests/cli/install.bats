@@ -27,10 +27,12 @@ setup() {
 }
 
 @test "an installed tracectl builds and traces a program with no file of the checkout" {
-	tracectl cc gcc -v -H -Wl,--trace -shared -fPIC -o libpart.so part.c &>log
-	tracectl cc gcc -v -Wl,--trace -o main main.c ./libpart.so &>>log
-	ldd libpart.so >>log
-	find "$ROOT" -type l -exec realpath -e {} + >>log
+	{
+		tracectl cc gcc -v -H -Wl,--trace -shared -fPIC -o libpart.so part.c
+		tracectl cc gcc -v -Wl,--trace -o main main.c ./libpart.so
+		ldd libpart.so
+		find "$ROOT" -type l -exec realpath -e {} +
+	} &>log
 	assert_contains "$(<log)" "=> $ROOT/opt/tc/lib64/x86/libtracecore.so.1"
 	run ! grep -F -e "$TOP/" -e "$BUILD_DIR/" log
 

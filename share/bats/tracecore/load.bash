@@ -17,7 +17,7 @@ tracecore_start() {
 
 	_tracecore_begin || return
 	_tracecore_lock || return
-	if ! _tracecore_on_target tracectl start "$@"; then
+	if ! tracecore_run tracectl start "$@"; then
 		_tracecore_unlock
 		return 1
 	fi
@@ -29,12 +29,24 @@ tracecore_stop() {
 	_tracecore_end_capture save
 }
 
-# tracecore_record [OPTION]... [--] COMMAND...: captures one command, and returns its status.
+# tracecore_record [OPTION]... [--] COMMAND...: captures one command here, and returns its status.
 tracecore_record() {
 	local state
 
 	_tracecore_begin || return
 	tracectl record -o "$state/$(<"$state/count").trace" "$@"
+}
+
+# tracecore_run COMMAND...: runs it on the traced machine, which $TRACECORE_TARGET leads to.
+tracecore_run() {
+	local -a target
+
+	read -ra target <<<"${TRACECORE_TARGET-}"
+	if ((${#target[@]})); then
+		"${target[@]}" "${*@Q}" </dev/null
+	else
+		"$@"
+	fi
 }
 
 # tracecore_trace: ends the capture, and prints the path of the latest trace.
@@ -132,17 +144,6 @@ _tracecore_unlock() {
 	_tracecore_lock_fd=
 }
 
-_tracecore_on_target() {
-	local -a target
-
-	read -ra target <<<"${TRACECORE_TARGET-}"
-	if ((${#target[@]})); then
-		"${target[@]}" "${*@Q}" </dev/null
-	else
-		"$@"
-	fi
-}
-
 # _tracecore_end_capture save|discard
 _tracecore_end_capture() {
 	local state result=0
@@ -150,9 +151,9 @@ _tracecore_end_capture() {
 	_tracecore_state || return
 	[[ -e $state/recording ]] || return 0
 	rm "$state/recording"
-	_tracecore_on_target tracectl stop || result=1
+	tracecore_run tracectl stop || result=1
 	if [[ $1 == save || $result != 0 ]]; then
-		_tracecore_on_target tracectl dump -o - >"$state/partial" &&
+		tracecore_run tracectl dump -o - >"$state/partial" &&
 			mv "$state/partial" "$state/$(<"$state/count").trace" || result=1
 	fi
 	_tracecore_unlock
