@@ -116,5 +116,11 @@ int tc_why_fired(struct tc_explainer *explainer, struct tc_why *answer, struct t
 /* The call that most exceeds its function's median, and is no wait for work. */
 int tc_why_most_unusual(struct tc_explainer *explainer, struct tc_why *answer,
 			struct tc_error *error);
+/*
+ * Up to @limit calls for an overview, and returns how many. With names in the filter, they are
+ * the slowest. Without, the one that fired or is most unusual leads slow ones apart from it.
+ */
+int tc_why_list_slow(struct tc_explainer *explainer, struct tc_why *answers, size_t limit,
+		     struct tc_error *error);
 
 #endif /* TC_ANALYSIS_WHY_H */

@@ -7,6 +7,8 @@
 
 /* How many of the most unusual calls are explained, to find one that is no wait for work. */
 #define SHORTLIST 8
+/* How many calls of one function an overview may list. */
+#define LISTED_PER_FUNCTION 3
 /* A firing and the trace turn ticks into time separately. */
 #define STAMP_SLACK_NS 1000
 
@@ -276,4 +278,103 @@ int tc_why_most_unusual(struct tc_explainer *explainer, struct tc_why *answer,
 		return fail_no_call(error);
 	ret = tc_why_explain(explainer, &best[0].call, 1, answer, error);
 	return ret || !was_idle(answer) ? ret : pass_over_idle(explainer, &ranking, answer, error);
+}
+
+static int offer_to_function(void *context, const struct tc_call *call)
+{
+	struct ranking *rankings = context;
+
+	if (!tc_explainer_selects(rankings->explainer, call))
+		return 0;
+	return offer_by_duration(&rankings[call->function->index], call);
+}
+
+static bool share_time(const struct tc_call *a, const struct tc_call *b)
+{
+	return a->thread == b->thread &&
+	       (a->start_ns == b->start_ns ||
+		(a->start_ns < b->start_ns + b->dur_ns && b->start_ns < a->start_ns + a->dur_ns));
+}
+
+/* Adds the longest candidate of at least @tier that is apart from @lead and those listed. */
+static bool list_next(struct ranking *list, const struct tc_call *lead,
+		      const struct entry *candidates, size_t count, enum tier tier)
+{
+	const struct tc_call *best = NULL;
+
+	for (size_t i = 0; i < count; i++) {
+		const struct tc_call *call = &candidates[i].call;
+		bool fit = call->function && (!best || call->dur_ns > best->dur_ns) &&
+			   rate(list->explainer, call).tier >= tier && !share_time(call, lead);
+
+		for (size_t j = 0; fit && j < list->count; j++)
+			fit = !share_time(call, &list->best[j].call);
+		if (fit)
+			best = call;
+	}
+	if (best)
+		offer(list, &(struct entry){ *best, .score = best->dur_ns });
+	return best;
+}
+
+/* Outliers get the first half of the places, or a thread's main loop would hide them all. */
+static int rank_apart(struct ranking *list, const struct tc_call *lead, struct tc_error *error)
+{
+	const struct tc_explainer *explainer = list->explainer;
+	const size_t count = (size_t)explainer->nr_functions * LISTED_PER_FUNCTION;
+	struct ranking *rankings = calloc(explainer->nr_functions, sizeof(*rankings));
+	struct entry *candidates = calloc(count, sizeof(*candidates));
+	const struct tc_sink sink = { rankings, .call = offer_to_function };
+	int ret = rankings && candidates ? 0 : tc_fail_memory(error);
+
+	for (size_t i = 0; !ret && i < explainer->nr_functions; i++)
+		rankings[i] = (struct ranking){ explainer, &candidates[i * LISTED_PER_FUNCTION],
+						.limit = LISTED_PER_FUNCTION };
+	ret = ret   ?:
+		      tc_decoder_run(explainer->decoder, explainer->filter->threshold_ns, &sink,
+				     error);
+	for (bool more = !ret; more && list->count < list->limit;)
+		more = (list->count < list->limit / 2 &&
+			list_next(list, lead, candidates, count, TIER_USER_OUTLIER)) ||
+		       list_next(list, lead, candidates, count, TIER_FLAGGED);
+	free(candidates);
+	free(rankings);
+	return ret;
+}
+
+/* Ranks the calls that follow @lead, or the slowest if it is NULL, and explains them. */
+static int explain_list(struct tc_explainer *explainer, const struct tc_call *lead,
+			struct tc_why *answers, size_t limit, struct tc_error *error)
+{
+	struct ranking list = { explainer, calloc(limit, sizeof(struct entry)), .limit = limit };
+	struct tc_call *calls = calloc(limit, sizeof(*calls));
+	int ret = list.best && calls ? 0 : tc_fail_memory(error);
+
+	ret = ret ?: lead ? rank_apart(&list, lead, error) : rank_by_duration(&list, error);
+	for (size_t i = 0; !ret && i < list.count; i++)
+		calls[i] = list.best[i].call;
+	if (!ret && list.count)
+		ret = tc_why_explain(explainer, calls, list.count, answers, error);
+	free(calls);
+	free(list.best);
+	return ret ?: (int)list.count;
+}
+
+int tc_why_list_slow(struct tc_explainer *explainer, struct tc_why *answers, size_t limit,
+		     struct tc_error *error)
+{
+	int ret;
+
+	if (explainer->filter->names.count)
+		return explain_list(explainer, NULL, answers, limit, error) ?: fail_no_call(error);
+	ret = tc_why_fired(explainer, answers, error);
+	if (ret == -ENOENT)
+		ret = tc_why_most_unusual(explainer, answers, error);
+	if (ret)
+		return ret;
+	ret = limit > 1 ? explain_list(explainer, &answers->call, answers + 1, limit - 1, error) :
+			  0;
+	if (ret < 0)
+		tc_why_release(answers);
+	return ret < 0 ? ret : ret + 1;
 }

@@ -21,6 +21,9 @@ static const struct format {
 } formats[] = {
 	/* clang-format off */
 	{ "perfetto", tc_export_perfetto, BINARY },
+	{ "flamegraph", tc_export_flamegraph, TAKES_TIME },
+	{ "folded", tc_export_folded, TAKES_TIME },
+	{ "html", tc_export_html, TAKES_TIME },
 	{ "ndjson", tc_export_ndjson, TAKES_LABELS },
 	{ "csv", tc_export_csv, TAKES_LABELS },
 	/* clang-format on */

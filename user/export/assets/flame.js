@@ -1,0 +1,71 @@
+// SPDX-License-Identifier: MIT
+// Zoom and search for the flame graph. Names are only ever read and written as text.
+"use strict";
+(() => {
+	const LABEL_WIDTH_MIN = 24;
+	const graph = document.querySelector(".flame");
+	const [reset, search, status] = ["button", "input", "output"].map(tag => graph.querySelector(tag));
+	const hint = status.textContent;
+	const frames = Array.from(graph.querySelectorAll(".frame"), element => ({
+		element,
+		name: element.querySelector("text").textContent.toLowerCase(),
+		at: Number(element.dataset.at),
+		ns: Number(element.dataset.ns),
+		y: Number(element.getAttribute("y")),
+	}));
+	const byStart = [...frames].sort((a, b) => a.at - b.at);
+	const whole = frames[0];
+	let focus = whole;
+	let message = hint;
+
+	function zoom(target) {
+		const width = graph.getBoundingClientRect().width;
+
+		focus = target;
+		reset.hidden = focus === whole;
+		for (const { element, at, ns, y } of frames) {
+			const from = Math.max(at, focus.at);
+			const share = (Math.min(at + ns, focus.at + focus.ns) - from) / focus.ns;
+
+			element.classList.toggle("outside", share <= 0);
+			if (share <= 0)
+				continue;
+			element.classList.toggle("above", y < focus.y);
+			element.classList.toggle("narrow", share * width < LABEL_WIDTH_MIN);
+			element.setAttribute("x", `${100 * (from - focus.at) / focus.ns}%`);
+			element.setAttribute("width", `${100 * share}%`);
+		}
+	}
+
+	// A match inside another match adds no time.
+	function find() {
+		const text = search.value.trim().toLowerCase();
+		let count = 0, covered = 0, end = 0;
+
+		for (const { element, name, at, ns } of byStart) {
+			if (!element.classList.toggle("found", text !== "" && name.includes(text)))
+				continue;
+			count++;
+			covered += Math.max(0, at + ns - Math.max(at, end));
+			end = Math.max(end, at + ns);
+		}
+		message = text === "" ? hint :
+			`${count} found, ${(100 * covered / whole.ns).toFixed(1)}% of the time`;
+		status.textContent = message;
+	}
+
+	if (!whole)
+		return;
+	for (const frame of frames) {
+		frame.element.onclick = () => zoom(frame);
+		frame.element.onmouseenter = () => {
+			status.textContent = frame.element.querySelector("title").textContent;
+		};
+		frame.element.onmouseleave = () => { status.textContent = message; };
+	}
+	reset.onclick = () => zoom(whole);
+	search.oninput = find;
+	addEventListener("keydown", event => event.key === "Escape" && zoom(whole));
+	addEventListener("resize", () => zoom(focus));
+	addEventListener("load", () => zoom(focus));
+})();
