@@ -3,13 +3,17 @@
 
 #include <stdlib.h>
 
+#include "base/progress.h"
+
 #define NO_MATCH UINT64_MAX
+#define ITEMS_PER_PROGRESS 4096
 
 struct walker {
 	const struct tc_walk *walk;
 	struct tc_window window;
 	bool *named;	      /* by function: the filter names it */
 	uint64_t match_depth; /* of the outermost named call that is open */
+	uint64_t nr_seen, nr_items;
 };
 
 static bool in_window(const struct tc_window *window, const struct tc_item *item)
@@ -28,6 +32,8 @@ static int select_item(void *context, const struct tc_item *item)
 	const struct tc_walk *walk = walker->walk;
 	uint64_t level = item->depth;
 
+	if (walker->nr_seen++ % ITEMS_PER_PROGRESS == 0)
+		tc_progress("writing", walker->nr_seen - 1, walker->nr_items);
 	if (walk->filter->names.count) {
 		if (item->depth <= walker->match_depth) {
 			bool named = item->kind == TC_ITEM_CALL &&
@@ -73,12 +79,14 @@ static int replay(const struct tc_walk *walk, const struct tc_decoder *decoder,
 		  struct tc_ordered *ordered, struct tc_error *error)
 {
 	const struct tc_thread **threads = tc_walk_threads(decoder);
+	const struct tc_decode_totals *totals = tc_decoder_totals(decoder);
 	uint32_t nr_functions = tc_decoder_nr_functions(decoder);
 	struct walker walker = {
 		.walk = walk,
-		.window = tc_filter_window(walk->filter, tc_decoder_totals(decoder)->first_ns),
+		.window = tc_filter_window(walk->filter, totals->first_ns),
 		.named = calloc((size_t)nr_functions + 1, sizeof(bool)),
 		.match_depth = NO_MATCH,
+		.nr_items = totals->calls + totals->marks + totals->gaps,
 	};
 	int ret = threads && walker.named ? 0 : tc_fail_memory(error);
 

@@ -7,6 +7,7 @@
 
 #include "base/outfile.h"
 #include "cli/commands.h"
+#include "cli/progress.h"
 #include "cli/reading.h"
 #include "export/export.h"
 
@@ -132,6 +133,8 @@ static int write_file(const struct format *format, struct tc_export *export, con
 
 	if (ret)
 		return ret;
+	if (isatty(file.fd))
+		tc_cli_progress_end();
 	fd = fcntl(file.fd, F_DUPFD_CLOEXEC, 0);
 	export->out = fd < 0 ? NULL : fdopen(fd, "w");
 	if (export->out) {

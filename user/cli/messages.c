@@ -6,6 +6,7 @@
 
 #include "base/text.h"
 #include "cli/cli.h"
+#include "cli/progress.h"
 
 /* The errno of the first failed write to stdout. */
 static int output_errno;
@@ -31,6 +32,7 @@ static __attribute__((format(printf, 2, 0))) void say(const char *prefix, const 
 	vsnprintf(message, sizeof(message), format, arguments);
 	/* Keeps results and messages in order where both go to one place. */
 	flush_output();
+	tc_cli_progress_erase();
 	fprintf(stderr, "tracectl: %s", prefix);
 	tc_text_print(stderr, message);
 	fputc('\n', stderr);

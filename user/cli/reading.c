@@ -5,6 +5,7 @@
 
 #include "base/text.h"
 #include "base/units.h"
+#include "cli/progress.h"
 
 static int parse_moment(void *field, const char *text, struct tc_error *error)
 {
@@ -91,7 +92,9 @@ int tc_read_trace(struct tc_trace *trace, tc_reading *work, const void *options)
 	int ret = tc_decoder_open(&decoder, trace, &error);
 
 	if (!ret) {
+		tc_cli_progress_begin();
 		ret = work(trace, decoder, options, &error);
+		tc_cli_progress_end();
 		tc_decoder_close(decoder);
 	}
 	for (size_t i = 0; i < tc_trace_nr_problems(trace); i++)
@@ -109,6 +112,7 @@ int tc_read_file(const char *path, const struct tc_import_options *import, tc_re
 	struct tc_error error;
 	int status;
 
+	tc_cli_progress_begin();
 	if (tc_import_open(&trace, strcmp(path, "-") ? path : "/dev/stdin", import, &error))
 		return tc_cli_fail(&error);
 	status = tc_read_trace(trace, work, options);

@@ -66,6 +66,7 @@ int tc_decoder_run(struct tc_decoder *decoder, uint64_t threshold_ns, const stru
 	set_clock(&run, threshold_ns);
 	tc_threads_reset(&decoder->threads);
 	decoder->line = &run.out.line;
+	tc_trace_begin_pass(decoder->trace);
 	ret = tc_merge(&run);
 	decoder->line = NULL;
 

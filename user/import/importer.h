@@ -15,6 +15,7 @@
 struct tc_import {
 	FILE *file;
 	uint64_t size;
+	uint64_t converted; /* bytes so far, for progress */
 	const char *path;
 	const struct tc_import_options *options;
 	struct tc_trace_writer *writer;

@@ -7,6 +7,7 @@
 #include <stdlib.h>
 
 #include "base/array.h"
+#include "base/progress.h"
 #include "import/xray.h"
 #include "trace/encoder.h"
 
@@ -226,6 +227,8 @@ static int convert_buffer(struct thread *thread, const struct tc_xray_buffer *bu
 	uint64_t offset = buffer->start;
 	int ret = 0;
 
+	tc_progress("converting", thread->import->converted, thread->import->size);
+	thread->import->converted += buffer->end - buffer->start;
 	if (buffer->after_loss)
 		lose(thread);
 	thread->tsc = buffer->tsc;

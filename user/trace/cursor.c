@@ -2,6 +2,7 @@
 /* Streams one ring's blocks. A cursor holds one chunk's columns and one block. */
 #include <stdlib.h>
 
+#include "base/progress.h"
 #include "trace/columns.h"
 #include "trace/internal.h"
 
@@ -45,6 +46,14 @@ static int make_room(struct tc_trace *trace, struct buffer *buffer, size_t size,
 	return 0;
 }
 
+void tc_trace_begin_pass(struct tc_trace *trace)
+{
+	trace->nr_passes++;
+	trace->nr_chunks = trace->nr_chunks_read = 0;
+	for (size_t i = 0; i < trace->rings.count; i++)
+		trace->nr_chunks += trace->rings.items[i]->chunks.count;
+}
+
 int tc_trace_cursor_open(struct tc_trace_cursor **result, struct tc_trace *trace, uint32_t ring,
 			 struct tc_error *error)
 {
@@ -65,6 +74,8 @@ static int start_chunk(struct tc_trace_cursor *cursor, uint64_t offset, struct t
 	struct tc_chunk chunk;
 	int ret;
 
+	tc_progress(trace->nr_passes > 1 ? "reading again" : "reading", trace->nr_chunks_read++,
+		    trace->nr_chunks);
 	ret = tc_chunk_read_header(trace, offset, &chunk, error);
 	if (!ret)
 		ret = tc_chunk_load(trace, offset, &chunk, &blocks, sizeof(blocks), error);

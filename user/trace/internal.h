@@ -42,6 +42,9 @@ struct tc_trace {
 	ZSTD_DCtx *zstd;
 	TC_ARRAY(uint8_t) body; /* of the chunk that was loaded last */
 	size_t cursors_size;	/* bytes that the open cursors hold */
+
+	/* For progress. */
+	uint64_t nr_passes, nr_chunks, nr_chunks_read;
 };
 
 /*

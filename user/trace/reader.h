@@ -50,6 +50,9 @@ int tc_trace_rename(struct tc_trace *trace, struct tc_trace_name *name, const ch
  */
 const struct tracecore_block *tc_trace_first_header(const struct tc_trace *trace, uint32_t ring);
 
+/* Says that every ring is about to be read from its start. Cursors report progress from here. */
+void tc_trace_begin_pass(struct tc_trace *trace);
+
 int tc_trace_cursor_open(struct tc_trace_cursor **result, struct tc_trace *trace, uint32_t ring,
 			 struct tc_error *error);
 /*
