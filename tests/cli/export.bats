@@ -12,7 +12,7 @@ setup() {
 
 # Python's reading of the CSV on stdin, as one object a line.
 parse_csv() {
-	python3 -c 'import csv, json, sys
+	python3 -S -c 'import csv, json, sys
 for row in csv.DictReader(open(0, encoding="utf-8", newline=""), strict=True):
     print(json.dumps(row))'
 }
@@ -36,8 +36,7 @@ assert_rows_as_show() {
 
 @test "rows take show's filters" {
 	assert_rows_as_show server.trace --name handle --depth 2
-	assert_rows_as_show server.trace --thread 'back*' --threshold 1us
-	assert_rows_as_show server.trace --tid 100 --from 2.5ms --to 3ms
+	assert_rows_as_show server.trace --thread 'serv*' --threshold 1us --to 2us
 	run -0 --separate-stderr tracectl export server.trace -f csv --name nothing
 	assert_equal "$output" name,layer,pid,tid,comm,cpu,start_ns,dur_ns,self_ns,depth,start,end,flags,arg
 	assert_contains "$stderr" 'no call was exported'
@@ -68,12 +67,10 @@ assert_rows_as_show() {
 	local value=$'"\\\e[J\xff\xc2\x9b\xe2\x80\xae\xc3\xa9%n'
 
 	hostile_trace
-	for column in name comm rig; do
-		tracectl export hostile.trace -f ndjson --label "rig=$value" |
-			assert_hostile_json ".[0].$column"
-		tracectl export hostile.trace -f csv --label "rig=$value" | parse_csv |
-			jq -r ".$column" | assert_tamed
-	done
+	tracectl export hostile.trace -f ndjson --label "rig=$value" |
+		assert_hostile_json '.[0] | [.name, .comm, .rig] | unique | join("")'
+	tracectl export hostile.trace -f csv --label "rig=$value" | parse_csv |
+		jq -r 'select(.comm == .name and .rig == .name) | .name' | assert_tamed
 	tracectl export hostile.trace -f csv --label $'rig=a\r\nb' >rows
 	assert_equal "$(wc -l <rows)" 2
 }

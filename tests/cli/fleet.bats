@@ -132,10 +132,11 @@ cut_exports() {
 	fleet "$PORT_2" slowest --name "$text" --rig "$text" --json | jq -es --arg text "$text" \
 		'map([.name, .rig, .build, (.location | endswith("/-" + $text))]) ==
 		 [[$text, $text, "-" + $text, true]]'
-	fleet "$PORT_2" percentiles --rig "$text" --json | assert_hostile_json '.[0].name'
+	fleet "$PORT_2" percentiles --rig "$text" --json >figures
+	assert_hostile_json '.[0].name' <figures
 	run -0 fleet "$PORT_2" slowest --rig "$text"
 	assert_contains "$output" 'DROP TABLE'
-	[[ $output != *[$'\e\u009b\u202e']* ]]
+	run -1 grep -e $'\e' -e $'\xc2\x9b' -e $'\xe2\x80\xae' - figures <<<"$output"
 }
 
 @test "a trace without calls loads, and bad input is refused by name" {
