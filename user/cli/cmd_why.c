@@ -20,7 +20,7 @@ static int print(const struct tc_trace *trace, const struct tc_decoder *decoder,
 
 	tc_muted_note(trace);
 	if (!as_json)
-		return tc_why_print(why, totals->first_ns) ? tc_fail_memory(error) : 0;
+		return tc_why_print(stdout, why, totals->first_ns) ? tc_fail_memory(error) : 0;
 	tc_why_add_json(&json, tc_json_root(&json), why);
 	tc_add_event_counts(&json, totals);
 	return tc_json_print(&json, stdout, error);

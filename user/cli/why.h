@@ -7,7 +7,7 @@
 #include "base/json.h"
 
 /* @first_ns is the time of the trace's first event. Returns 0 or -ENOMEM. */
-int tc_why_print(const struct tc_why *why, uint64_t first_ns);
+int tc_why_print(FILE *out, const struct tc_why *why, uint64_t first_ns);
 /* Adds the answer's fields to @object. */
 void tc_why_add_json(struct tc_json *json, struct json_object *object, const struct tc_why *why);
 

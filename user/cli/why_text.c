@@ -8,112 +8,114 @@
 /* Of a longer path, only this many steps are printed at each end. */
 #define PATH_END 16
 
-static void print_call(const struct tc_why *why, uint64_t first_ns)
+static void print_call(FILE *out, const struct tc_why *why, uint64_t first_ns)
 {
 	const struct tc_call *call = &why->call;
 
-	fputs("Call: in \"", stdout);
-	tc_text_print(stdout, call->thread->comm);
-	printf("\" (tid %u), %s into the trace", call->thread->tid,
-	       tc_duration_text(call->start_ns > first_ns ? call->start_ns - first_ns : 0).text);
+	fputs("Call: in \"", out);
+	tc_text_print(out, call->thread->comm);
+	fprintf(out, "\" (tid %u), %s into the trace", call->thread->tid,
+		tc_duration_text(call->start_ns > first_ns ? call->start_ns - first_ns : 0).text);
 	if (why->compared)
-		printf(", against the median of %s", tc_count_text(why->nr_calls).text);
-	putchar('\n');
+		fprintf(out, ", against the median of %s", tc_count_text(why->nr_calls).text);
+	fputc('\n', out);
 }
 
-static void print_heading(const struct tc_why *why, const char *subject)
+static void print_heading(FILE *out, const struct tc_why *why, const char *subject)
 {
-	printf("\n%10s", "THIS CALL");
+	fprintf(out, "\n%10s", "THIS CALL");
 	if (why->compared)
-		printf("%10s%11s", "TYPICAL", "CHANGE");
-	printf("  %s\n", subject);
+		fprintf(out, "%10s%11s", "TYPICAL", "CHANGE");
+	fprintf(out, "  %s\n", subject);
 }
 
-static void print_times(const struct tc_why *why, uint64_t ns, uint64_t typical_ns)
+static void print_times(FILE *out, const struct tc_why *why, uint64_t ns, uint64_t typical_ns)
 {
 	char change[40] = "-";
 
-	printf("%10s", ns ? tc_duration_text(ns).text : "-");
+	fprintf(out, "%10s", ns ? tc_duration_text(ns).text : "-");
 	if (ns != typical_ns)
 		snprintf(
 			change, sizeof(change), "%c%s", ns > typical_ns ? '+' : '-',
 			tc_duration_text(ns > typical_ns ? ns - typical_ns : typical_ns - ns).text);
 	if (why->compared)
-		printf("%10s%11s", typical_ns ? tc_duration_text(typical_ns).text : "-", change);
-	fputs("  ", stdout);
+		fprintf(out, "%10s%11s", typical_ns ? tc_duration_text(typical_ns).text : "-",
+			change);
+	fputs("  ", out);
 }
 
-static void print_parts(const struct tc_why *why)
+static void print_parts(FILE *out, const struct tc_why *why)
 {
-	print_heading(why, "TIME");
+	print_heading(out, why, "TIME");
 	for (enum tc_part part = TC_PART_USER; part < TC_NR_PARTS; part++) {
 		if (!why->time[part] && !why->typical_time[part])
 			continue;
-		print_times(why, why->time[part], why->typical_time[part]);
-		printf("%s%s\n", tc_part_name(part), part == why->cause ? "  <- cause" : "");
+		print_times(out, why, why->time[part], why->typical_time[part]);
+		fprintf(out, "%s%s\n", tc_part_name(part), part == why->cause ? "  <- cause" : "");
 	}
 }
 
-static void print_path(const struct tc_why *why)
+static void print_path(FILE *out, const struct tc_why *why)
 {
-	print_heading(why, "PATH");
+	print_heading(out, why, "PATH");
 	for (size_t i = 0, level = 0; i < why->path.count; i++, level++) {
 		const struct tc_why_step *step;
 
 		if (i == PATH_END && why->path.count > 2 * PATH_END) {
 			i = why->path.count - PATH_END;
-			printf("%10s  [%s more steps; --json has all]\n", "...",
-			       tc_count_text(i - PATH_END).text);
+			fprintf(out, "%10s  [%s more steps; --json has all]\n", "...",
+				tc_count_text(i - PATH_END).text);
 		}
 		step = &why->path.items[i];
-		print_times(why, step->total_ns, step->typical_ns);
-		printf("%*s", 2 * (int)level, "");
-		tc_text_print(stdout, step->function->name);
+		print_times(out, why, step->total_ns, step->typical_ns);
+		fprintf(out, "%*s", 2 * (int)level, "");
+		tc_text_print(out, step->function->name);
 		if (step->function->layer != TC_LAYER_USER)
-			printf(" [%s]", tc_layer_name(step->function->layer));
+			fprintf(out, " [%s]", tc_layer_name(step->function->layer));
 		if (step->count > 1)
-			printf(" x %s", tc_count_text(step->count).text);
+			fprintf(out, " x %s", tc_count_text(step->count).text);
 		if (why->compared && step->typical_count && step->typical_count != step->count)
-			printf(" (typically x %s)", tc_count_text(step->typical_count).text);
-		putchar('\n');
+			fprintf(out, " (typically x %s)", tc_count_text(step->typical_count).text);
+		fputc('\n', out);
 	}
 }
 
-static int print_links(const struct tc_why *why)
+static int print_links(FILE *out, const struct tc_why *why)
 {
 	if (why->links.count)
-		printf("\n%10s  %s\n", "WAITED", "CHAIN");
+		fprintf(out, "\n%10s  %s\n", "WAITED", "CHAIN");
 	for (size_t i = 0; i < why->links.count; i++) {
 		const struct tc_why_link *link = &why->links.items[i];
 		char *text = tc_why_link_text(link);
 
 		if (!text)
 			return -ENOMEM;
-		printf("%10s  %*s", tc_duration_text(link->wait_ns).text, 2 * (int)link->depth, "");
-		tc_text_print(stdout, text);
+		fprintf(out, "%10s  %*s", tc_duration_text(link->wait_ns).text,
+			2 * (int)link->depth, "");
+		tc_text_print(out, text);
 		if (link->nr_waits > 1)
-			printf(" (%s waits)", tc_count_text(link->nr_waits).text);
-		putchar('\n');
+			fprintf(out, " (%s waits)", tc_count_text(link->nr_waits).text);
+		fputc('\n', out);
 		free(text);
 	}
 	return 0;
 }
 
-int tc_why_print(const struct tc_why *why, uint64_t first_ns)
+int tc_why_print(FILE *out, const struct tc_why *why, uint64_t first_ns)
 {
-	tc_text_print(stdout, why->summary);
-	fputs(".\n\n", stdout);
-	print_call(why, first_ns);
+	tc_text_print(out, why->summary);
+	fputs(".\n\n", out);
+	print_call(out, why, first_ns);
 	if (why->call.dur_ns) {
-		print_parts(why);
-		print_path(why);
+		print_parts(out, why);
+		print_path(out, why);
 	}
-	if (print_links(why))
+	if (print_links(out, why))
 		return -ENOMEM;
 	for (size_t i = 0; i < why->notes.count; i++) {
-		fputs(i ? "Note: " : "\nNote: ", stdout);
-		tc_text_print(stdout, why->notes.items[i]);
-		fputs(".\n", stdout);
+		fputs(i ? "Note: " : "\nNote: ", out);
+		tc_text_print(out, why->notes.items[i]);
+		fputs(".\n", out);
 	}
 	return 0;
 }
