@@ -83,6 +83,17 @@ tracecore_events() {
 	quietly tracectl info --json tracecore.out | jq ".events | $1"
 }
 
+# record_whole FILE COMMAND...: keeps every event.
+record_whole() {
+	quietly tracectl record --threshold 0 --buffer 2G --budget 3G -o tracecore.out -- "${@:2}"
+	(($(tracecore_events '.overwritten + .dropped') == 0)) || die "$1 lost events"
+	mv tracecore.out "$1"
+}
+
+trace_events() {
+	quietly tracectl info --json "$1" | jq .events.kept
+}
+
 # uftrace_calls PATTERN: of the functions whose names match.
 uftrace_calls() {
 	uftrace report -d uftrace.out -f call |
@@ -96,6 +107,24 @@ xray_calls() {
 # percentile PERCENT FILE: of the first column.
 percentile() {
 	sort -g "$2" | awk -v p="$1" '{ v[NR] = $1 } END { print v[int((NR - 1) * p / 100) + 1] }'
+}
+
+# timed NAME COMMAND...: of all NAME's runs, `seconds` gives the least CPU time, and `megabytes` the
+# most memory.
+timed() {
+	local TIMEFORMAT='%3U %3S'
+
+	{ time command time -f %M -a -o "$1.kilobytes" "${@:2}" 2>messages; } 2>cpu ||
+		die "${*:2} failed: $(<messages)"
+	awk '{ print $1 + $2 }' cpu >>"$1.seconds"
+}
+
+seconds() {
+	percentile 0 "$1.seconds"
+}
+
+megabytes() {
+	ratio "$(percentile 100 "$1.kilobytes")" 1000
 }
 
 ratio() {

@@ -13,30 +13,15 @@ declare -A events bytes
 
 # record NAME ROUNDS
 record() {
-	quietly tracectl record --threshold 0 --buffer 2G --budget 3G -o tracecore.out -- \
-		./tracecore-gcc "${work[@]}" "$2" >/dev/null
-	(($(tracecore_events '.overwritten + .dropped') == 0)) || die "the $1 trace lost events"
-	events[$1]=$(tracecore_events .kept)
-	bytes[$1]=$(stat -c %s tracecore.out)
-	mv tracecore.out "$1.trace"
+	record_whole "$1.trace" ./tracecore-gcc "${work[@]}" "$2" >/dev/null
+	events[$1]=$(trace_events "$1.trace")
+	bytes[$1]=$(stat -c %s "$1.trace")
 }
 
 # measure NAME COMMAND...
 measure() {
-	local TIMEFORMAT='%3U %3S'
-
-	{ time command time -f %M -a -o "$1.kilobytes" "${@:2}" >report 2>&1; } 2>cpu ||
-		die "${*:2} failed: $(<report)"
+	timed "$1" "${@:2}" >report
 	grep -q duk_js_execute_bytecode report || die "${*:2} did not name the interpreter's loop"
-	awk '{ print $1 + $2 }' cpu >>"$1.seconds"
-}
-
-seconds() {
-	percentile 0 "$1.seconds"
-}
-
-megabytes() {
-	ratio "$(percentile 100 "$1.kilobytes")" 1000
 }
 
 ns_an_event() {

@@ -14,7 +14,7 @@
 
 /* Perfetto drops a slice below this many, and then ends the wrong ones. One is for wake-ups. */
 #define LEVELS_MAX 254
-/* A browser gives the viewer about 2 GB, and a slice takes some 200 bytes while it loads. */
+/* The viewer holds the whole file and its tables in a browser tab's few gigabytes. */
 #define VIEWER_SLICES_MAX 10000000
 #define VIEWER_BYTES_MAX ((uint64_t)500 << 20)
 

@@ -12,26 +12,19 @@
 #include "base/map.h"
 #include "export/perfetto_writer.h"
 
-/* The kernel's values in sched_switch's prev_state, and in an event's common_flags. */
+/* The kernel's values in sched_switch's prev_state. */
 enum {
 	TASK_RUNNING = 0,
 	TASK_SLEEPING = 1,
 	TASK_UNINTERRUPTIBLE = 2,
-	TASK_STOPPED = 4
-};
-enum {
-	TASK_DEAD = 16
-};
-enum {
-	FLAG_HARDIRQ = 0x08,
-	FLAG_SOFTIRQ = 0x10
+	TASK_STOPPED = 4,
+	TASK_DEAD = 16,
 };
 
 struct wakeup {
 	bool pending;
-	uint16_t context;
 	uint64_t ns;
-	const struct tc_thread *waker; /* or NULL */
+	const struct tc_thread *waker; /* NULL if unknown, or an interrupt */
 };
 
 struct task {
@@ -116,22 +109,18 @@ static void put_waking(struct scheduling *all, const struct tc_thread *thread, u
 
 	put_tracepoint(all, cpu,
 		       &TC_PF(Pf__Tracepoint, tracepoint, .timestamp = wakeup->ns,
-			      .tid = wakeup->waker ? wakeup->waker->tid : 0, .waking = &waking,
-			      .has_flags = wakeup->context != TRACECORE_IN_TASK,
-			      .flags = wakeup->context == TRACECORE_IN_SOFTIRQ ? FLAG_SOFTIRQ :
-										 FLAG_HARDIRQ));
+			      .tid = wakeup->waker ? wakeup->waker->tid : 0, .waking = &waking));
 	task->wakeup.pending = false;
 }
 
-/* An arrow from the waker's call to where the woken thread runs. Interrupts wake for nobody. */
+/* An arrow from the waker's call to where the woken thread runs. */
 static void put_flow(struct scheduling *all, const struct wakeup *wakeup,
 		     const struct tc_interval *execution)
 {
 	struct tc_pf_writer *writer = all->writer;
 	const uint64_t ns = execution->start_ns;
 
-	if (!wakeup->waker || wakeup->context != TRACECORE_IN_TASK ||
-	    !task_of(all, wakeup->waker)->selected)
+	if (!wakeup->waker || !task_of(all, wakeup->waker)->selected)
 		return;
 	all->flows++;
 	tc_pf_put_slice(writer, tc_pf_thread_track(writer, wakeup->waker, wakeup->ns), wakeup->ns,
@@ -201,8 +190,9 @@ static void take_wait(struct scheduling *all, const struct tc_interval *wait)
 	struct task *task = task_of(all, wait->thread);
 
 	if (wait->waker) {
-		task->wakeup = (struct wakeup){ true, wait->wake_context, wait->end_ns,
-						wait->waker };
+		task->wakeup = (struct wakeup){ .pending = true, .ns = wait->end_ns };
+		if (wait->wake_context == TRACECORE_IN_TASK)
+			task->wakeup.waker = wait->waker;
 	} else if (wait->state == TC_STATE_RUNNABLE && !task->left_runnable &&
 		   !task->wakeup.pending) {
 		task->wakeup = (struct wakeup){ .pending = true, .ns = wait->start_ns };
