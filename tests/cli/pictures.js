@@ -3,6 +3,7 @@
 (() => {
 	const all = (selector, root = document) => [...root.querySelectorAll(selector)];
 	const texts = (selector, root) => all(selector, root).map(element => element.textContent);
+	const nameOf = frame => texts("title", frame)[0].replace(/( \[\w+\])?: [^:]*$/, "");
 	const graph = document.querySelector(".flame");
 
 	// Where an element is drawn, in parts of its container's width.
@@ -16,7 +17,8 @@
 		const header = graph.querySelector("foreignObject");
 
 		return all(".frame").filter(frame => getComputedStyle(frame).display !== "none").map(frame => ({
-			name: texts("text", frame)[0],
+			name: nameOf(frame),
+			label: texts("text", frame)[0],
 			title: texts("title", frame)[0],
 			...place(frame.querySelector("rect"), header),
 		}));
@@ -55,7 +57,7 @@
 			bins: all(".histogram i", card).filter(bin => bin.offsetHeight).map(bin => bin.title),
 		})),
 	};
-	const target = all(".frame").find(frame => texts("text", frame)[0] === "handle");
+	const target = all(".frame").find(frame => nameOf(frame) === "handle");
 
 	if (target) {
 		const search = graph.querySelector("input");
@@ -66,7 +68,7 @@
 		view.restored = frames();
 		search.value = "L";
 		search.dispatchEvent(new Event("input"));
-		view.found = texts(".found text");
+		view.found = all(".found").map(nameOf);
 		view.status = texts("output")[0];
 	}
 	return view;

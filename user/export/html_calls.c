@@ -42,8 +42,9 @@ static void write_heading(FILE *out, const struct tc_why *why, uint64_t first_ns
 	tc_markup_name(out, call->function->name);
 	fputs("</b> <span class='faint'>in ", out);
 	write_thread(out, call->thread);
-	fprintf(out, ", %s into the trace</span></span><span class='split'>",
-		tc_duration_text(call->start_ns > first_ns ? call->start_ns - first_ns : 0).text);
+	fprintf(out, ", %s into the trace; cause: %s</span></span><span class='split'>",
+		tc_duration_text(call->start_ns > first_ns ? call->start_ns - first_ns : 0).text,
+		tc_part_name(why->cause));
 	for (enum tc_part part = TC_PART_USER; part < TC_NR_PARTS; part++)
 		if (why->time[part])
 			fprintf(out,
@@ -185,6 +186,7 @@ static int write_calls(const struct tc_export *export, const struct tc_why *answ
 {
 	struct tc_timeline lanes[CALLS_MAX * NR_LANES];
 	FILE *out = export->out;
+	bool cut = false;
 	int ret;
 
 	for (size_t i = 0; i < count; i++)
@@ -198,8 +200,13 @@ static int write_calls(const struct tc_export *export, const struct tc_why *answ
 			ret = tc_fail_memory(error);
 		fputs("</details>\n", out);
 	}
-	for (size_t i = 0; i < count * NR_LANES; i++)
+	for (size_t i = 0; i < count * NR_LANES; i++) {
+		cut |= lanes[i].cut;
 		tc_timeline_release(&lanes[i]);
+	}
+	if (cut)
+		export->warn(
+			"some timelines have no room for every call or mark; a higher --threshold leaves fewer, and 'tracectl show' has all");
 	return ret;
 }
 

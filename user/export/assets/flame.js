@@ -2,13 +2,14 @@
 // Zoom and search for the flame graph. Names are only ever read and written as text.
 "use strict";
 (() => {
-	const LABEL_WIDTH_MIN = 24;
+	const LETTER_WIDTH = 7.25, LABEL_MARGIN = 7; // of flame.css's 12px monospace
 	const graph = document.querySelector(".flame");
 	const [reset, search, status] = ["button", "input", "output"].map(tag => graph.querySelector(tag));
 	const hint = status.textContent;
 	const frames = Array.from(graph.querySelectorAll(".frame"), element => ({
 		element,
-		name: element.querySelector("text").textContent.toLowerCase(),
+		label: element.querySelector("text"),
+		name: element.querySelector("text").textContent,
 		at: Number(element.dataset.at),
 		ns: Number(element.dataset.ns),
 		y: Number(element.getAttribute("y")),
@@ -18,12 +19,20 @@
 	let focus = whole;
 	let message = hint;
 
+	function shorten(name, width) {
+		const room = Math.floor((width - LABEL_MARGIN) / LETTER_WIDTH);
+
+		if (name.length <= room)
+			return name;
+		return room < 3 ? "" : `${name.slice(0, room - 1)}\u2026`;
+	}
+
 	function zoom(target) {
 		const width = graph.getBoundingClientRect().width;
 
 		focus = target;
 		reset.hidden = focus === whole;
-		for (const { element, at, ns, y } of frames) {
+		for (const { element, label, name, at, ns, y } of frames) {
 			const from = Math.max(at, focus.at);
 			const share = (Math.min(at + ns, focus.at + focus.ns) - from) / focus.ns;
 
@@ -31,7 +40,7 @@
 			if (share <= 0)
 				continue;
 			element.classList.toggle("above", y < focus.y);
-			element.classList.toggle("narrow", share * width < LABEL_WIDTH_MIN);
+			label.textContent = shorten(name, share * width);
 			element.setAttribute("x", `${100 * (from - focus.at) / focus.ns}%`);
 			element.setAttribute("width", `${100 * share}%`);
 		}
@@ -43,7 +52,7 @@
 		let count = 0, covered = 0, end = 0;
 
 		for (const { element, name, at, ns } of byStart) {
-			if (!element.classList.toggle("found", text !== "" && name.includes(text)))
+			if (!element.classList.toggle("found", text !== "" && name.toLowerCase().includes(text)))
 				continue;
 			count++;
 			covered += Math.max(0, at + ns - Math.max(at, end));
