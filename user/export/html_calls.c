@@ -42,9 +42,11 @@ static void write_heading(FILE *out, const struct tc_why *why, uint64_t first_ns
 	tc_markup_name(out, call->function->name);
 	fputs("</b> <span class='faint'>in ", out);
 	write_thread(out, call->thread);
-	fprintf(out, ", %s into the trace; cause: %s</span></span><span class='split'>",
-		tc_duration_text(call->start_ns > first_ns ? call->start_ns - first_ns : 0).text,
-		tc_part_name(why->cause));
+	fprintf(out, ", %s into the trace",
+		tc_duration_text(call->start_ns > first_ns ? call->start_ns - first_ns : 0).text);
+	if (why->cause != TC_PART_UNKNOWN)
+		fprintf(out, "; cause: %s", tc_part_name(why->cause));
+	fputs("</span></span><span class='split'>", out);
 	for (enum tc_part part = TC_PART_USER; part < TC_NR_PARTS; part++)
 		if (why->time[part])
 			fprintf(out,
