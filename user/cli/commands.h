@@ -7,6 +7,7 @@
 
 extern const struct tc_command tc_command_cc;
 extern const struct tc_command tc_command_check;
+extern const struct tc_command tc_command_diff;
 extern const struct tc_command tc_command_doctor;
 extern const struct tc_command tc_command_dump;
 extern const struct tc_command tc_command_export;

@@ -32,6 +32,7 @@ static const struct {
 	{ &tc_command_threads, NULL },
 	{ &tc_command_why, NULL },
 	{ &tc_command_check, NULL },
+	{ &tc_command_diff, NULL },
 	{ &tc_command_export, NULL },
 	{ &help_command, "Other" },
 	/* clang-format on */
