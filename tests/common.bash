@@ -34,6 +34,18 @@ assert_status() {
 	((status == $1)) || fail "expected status $1, got $status" "$output" "${stderr-}"
 }
 
+# inner_bats [NAME=VALUE]... -- ARGUMENT...: a run of bats that knows nothing of this one.
+inner_bats() {
+	local variables=()
+
+	until [[ $1 == -- ]]; do
+		variables+=("$1")
+		shift
+	done
+	env -i PATH="${PATH//"$BATS_LIBEXEC:"/}" TMPDIR="$BATS_TEST_TMPDIR" TRACECORE_SOURCE=none \
+		BATS_LIB_PATH="$TOP/share/bats" "${variables[@]}" bats --tap "${@:2}" 3>&-
+}
+
 # Skips the test unless $SHARED_DATA/$1, a file made by another tool, is there.
 require_data() {
 	[[ -e $SHARED_DATA/$1 ]] || skip "no $1 in $SHARED_DATA"
