@@ -17,6 +17,10 @@
 #define EXAMPLE_EVENT_REQUEST 1
 #define EXAMPLE_DELAY_MAX_US USEC_PER_SEC
 
+static unsigned int stall_us;
+module_param(stall_us, uint, 0644);
+MODULE_PARM_DESC(stall_us, "Microseconds to add to each request, as a regression would");
+
 struct example_request {
 	u32 tag;
 	u32 delay_us;
@@ -30,8 +34,11 @@ static noinline void example_submit(const struct example_request *request)
 
 static noinline void example_wait(const struct example_request *request)
 {
-	if (request->delay_us)
-		usleep_range(request->delay_us, request->delay_us);
+	const unsigned long delay_us = request->delay_us + min_t(unsigned long, READ_ONCE(stall_us),
+								 EXAMPLE_DELAY_MAX_US);
+
+	if (delay_us)
+		usleep_range(delay_us, delay_us);
 	tracecore_mark("example: request completed");
 }
 

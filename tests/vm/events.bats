@@ -77,11 +77,13 @@ load calls
 }
 
 @test "--cgroup takes a subtree, from the moment that a task moves in" {
-	guest 'mkdir -p /sys/fs/cgroup/chosen/below'
-	capture '--events syscall --cgroup chosen' 'known_calls many 10
+	guest 'mkdir -p /sys/fs/cgroup/chosen/below; insmod $TRACECORE_KO'
+	tracecore_start --threshold 0 --events syscall --cgroup chosen
+	guest 'known_calls many 10
 		(echo 0 >/sys/fs/cgroup/chosen/below/cgroup.procs; exec known_calls many 3)'
+	tracecore_stop
 	guest 'rmdir /sys/fs/cgroup/chosen/below /sys/fs/cgroup/chosen'
-	assert_equal "$(items --name getuid 'map(select(.type == "call")) | length')" 3
+	tracecore_assert 'count(getuid) == 3'
 }
 
 @test "a driver's events keep the short calls around them, and only those" {

@@ -28,8 +28,10 @@ setup() {
 }
 
 @test "a stack trace goes through a traced function" {
-	capture "$KNOWN --kernel-fn vfs_write" 'echo unwind >/dev/tracecore_test'
-	assert_equal "$(items --name known_unwind "$CALLS | length")" 1
+	guest 'insmod $TRACECORE_KO'
+	tracecore_start --threshold 0 --events none --kernel-fn 'known_*' --kernel-fn vfs_write
+	guest 'echo unwind >/dev/tracecore_test'
+	tracecore_assert 'count(known_unwind) == 1' 'count(known_unwind in vfs_write) == 1'
 }
 
 @test "calls that would take too much stack run untraced, and are counted" {

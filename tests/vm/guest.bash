@@ -7,6 +7,10 @@
 # shellcheck source=tests/common.bash
 source "${BASH_SOURCE[0]%/*}/../common.bash"
 
+BATS_LIB_PATH=$TOP/share/bats bats_load_library tracecore
+export TRACECORE_KEEP_DIR=${TRACECORE_KEEP_DIR:-$BUILD_DIR/failed-traces}
+export TRACECORE_TARGET=guest
+
 GUEST_KERNEL=${GUEST_KERNEL:-6.1}
 GUEST_STATE=$BATS_RUN_TMPDIR/guest
 
@@ -89,10 +93,13 @@ guest_setup() {
 }
 
 guest_teardown() {
+	local result=0
+
+	tracecore_teardown || result=1
 	if [[ -e $GUEST_STATE/pid ]] && ! guest_request reset_guest; then
 		guest_abandon "it could not be cleaned up after the test" || true
 	fi
-	[[ -e $GUEST_STATE/trouble ]] || return 0
+	[[ -e $GUEST_STATE/trouble ]] || return "$result"
 	cat "$GUEST_STATE/trouble" >&2
 	rm "$GUEST_STATE/trouble"
 	return 1
