@@ -3,7 +3,7 @@
  * make_trace <SCRIPT >TRACE: writes a trace in which a tick is a nanosecond. Each line is one of
  *
  *   thread PID TID NAME                      begins a thread's ring
- *   NS enter|exit|tail [LAYER:]NAME
+ *   NS enter|exit|tail|tail-out [LAYER:]NAME
  *   NS mark TEXT, NS typed DATA              a typed event's type is 7
  *   NS arg VALUE, NS cpu CPU, NS drop EVENTS
  *   NS overwrite                             loses the ring's events so far
@@ -126,6 +126,8 @@ static void add_event(uint64_t ns, const char *verb, const char *rest)
 		tc_encoder_call(encoder, ns, TRACECORE_EXIT, function_id(rest));
 	else if (!strcmp(verb, "tail"))
 		tc_encoder_call(encoder, ns, TRACECORE_EXIT_TAIL, function_id(rest));
+	else if (!strcmp(verb, "tail-out"))
+		tc_encoder_call(encoder, ns, TRACECORE_EXIT_TAIL_OUT, function_id(rest));
 	else if (!strcmp(verb, "mark"))
 		tc_encoder_mark(encoder, ns, TRACECORE_SIDE_USER, rest, strlen(rest));
 	else if (!strcmp(verb, "typed"))

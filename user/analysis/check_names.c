@@ -1,45 +1,30 @@
 // SPDX-License-Identifier: MIT
 /* Looks the rules' names up among all that the capture could have recorded. */
-#include <stdio.h>
 #include <string.h>
 
 #include "analysis/check_internal.h"
 #include "base/text.h"
 
-typedef void visitor(void *context, const struct tc_function *function);
+struct visitor {
+	void (*visit)(void *context, const struct tc_function *function);
+	void *context;
+};
 
-static void visit_name(const struct tc_trace_name *name, visitor *visit, void *context)
+static int visit_name(const struct tc_trace_name *name, void *context)
 {
-	visit(context, &(struct tc_function){ .layer = name->layer, .name = name->name });
-}
+	const struct visitor *visitor = context;
 
-static int visit_image(const struct tc_trace *trace, uint32_t image, struct tc_map *visited,
-		       visitor *visit, void *context)
-{
-	size_t count;
-	const struct tc_trace_name *names = tc_trace_names(trace, image, &count);
-
-	if (!count || tc_map_get(visited, image))
-		return 0;
-	for (size_t i = 0; i < count; i++)
-		visit_name(&names[i], visit, context);
-	return tc_map_put(visited, image, visited);
+	visitor->visit(visitor->context,
+		       &(struct tc_function){ .layer = name->layer, .name = name->name });
+	return 0;
 }
 
 /* The decoder adds the names that it made up. A name may come more than once. */
-static int each_name(const struct tc_checker *checker, visitor *visit, void *context)
+static void each_name(const struct tc_checker *checker, struct visitor visitor)
 {
-	const struct tc_trace *trace = checker->trace;
-	struct tc_map visited = { 0 };
-	int ret = visit_image(trace, TC_IMAGE_KERNEL, &visited, visit, context) ?:
-			  visit_image(trace, TC_IMAGE_UPROBES, &visited, visit, context);
-
-	for (uint32_t i = 0; !ret && i < tc_trace_nr_rings(trace); i++)
-		ret = visit_image(trace, tc_trace_ring(trace, i)->image, &visited, visit, context);
+	tc_trace_each_name(checker->trace, visit_name, &visitor);
 	for (uint32_t i = 0; i < tc_decoder_nr_functions(checker->decoder); i++)
-		visit(context, tc_decoder_function(checker->decoder, i));
-	tc_map_clear(&visited, NULL);
-	return ret ? tc_fail_memory(checker->error) : 0;
+		visitor.visit(visitor.context, tc_decoder_function(checker->decoder, i));
 }
 
 static void note(struct tc_named *named, const char *pattern, const struct tc_function *function,
@@ -102,10 +87,8 @@ static int refuse(const struct tc_checker *checker, const char *pattern)
 	const bool has_syscalls = tc_trace_meta(checker->trace)->events & TC_EVENTS_SYSCALL;
 	struct suggestion suggestion = { .nearest.typed = without_layer(pattern) };
 	const bool layered = suggestion.nearest.typed != pattern;
-	const int ret = each_name(checker, offer, &suggestion);
 
-	if (ret)
-		return ret;
+	each_name(checker, (struct visitor){ offer, &suggestion });
 	if (suggestion.nearest.best)
 		return tc_fail(checker->error, -ENOENT,
 			       "nothing named '%.400s' was traced; did you mean '%s%s%.400s'?",
@@ -126,17 +109,15 @@ int tc_check_names(struct tc_checker *checker, struct tc_unknown_name *unknown)
 {
 	size_t nr_muted;
 	const struct tc_trace_muted *muted = tc_trace_muted(checker->trace, &nr_muted);
-	const int ret = each_name(checker, note_known, checker);
 
-	if (ret)
-		return ret;
+	each_name(checker, (struct visitor){ note_known, checker });
 	checker->has_muted = nr_muted;
 	for (size_t i = 0; i < nr_muted; i++) {
 		const struct tc_trace_name *name = tc_trace_name(checker->trace, muted[i].image,
 								 muted[i].id);
 
 		if (name)
-			visit_name(name, note_muted, checker);
+			visit_name(name, &(struct visitor){ note_muted, checker });
 	}
 
 	for (size_t i = 0; i < checker->count; i++) {

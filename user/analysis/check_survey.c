@@ -73,14 +73,13 @@ static struct tc_loss unplaced_loss(const struct survey *survey)
 	const uint64_t lost = tc_bounded_sum(totals->overwritten, totals->dropped);
 	struct tc_loss loss = { 0 };
 
-	if (lost > survey->gap_events) {
-		loss.events = lost - survey->gap_events;
-		if (totals->overwritten)
-			loss.doubts = tc_trace_meta(trace)->from_ns ? TC_DOUBT(WINDOW) :
-								      TC_DOUBT(OVERWRITTEN);
-		if (totals->dropped)
-			loss.doubts |= TC_DOUBT(DROPPED);
-	}
+	/* Threads that ended before the window are not even counted. */
+	if (tc_trace_meta(trace)->from_ns)
+		lose(&loss, TC_UNBOUNDED, TC_DOUBT(WINDOW));
+	else if (lost > survey->gap_events)
+		lose(&loss, lost - survey->gap_events,
+		     (totals->overwritten ? TC_DOUBT(OVERWRITTEN) : 0) |
+			     (totals->dropped ? TC_DOUBT(DROPPED) : 0));
 	if (tc_trace_is_cut(trace) || tc_trace_nr_problems(trace))
 		lose(&loss, TC_UNBOUNDED, TC_DOUBT(DAMAGED));
 	return loss;

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* Verdicts in words: plain, as TAP and as JUnit XML. */
+#include <limits.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -132,8 +133,12 @@ static void write_xml(FILE *out, const char *before, const char *text, const cha
 {
 	fputs(before, out);
 	for (; *text; text++) {
-		if (strchr("&<>\"", *text)) {
-			fprintf(out, "&#%d;", *text);
+		static const char *const entities[UCHAR_MAX + 1] = {
+			['&'] = "&amp;", ['<'] = "&lt;", ['>'] = "&gt;", ['"'] = "&quot;",
+		};
+
+		if (entities[(unsigned char)*text]) {
+			fputs(entities[(unsigned char)*text], out);
 		} else if (!strncmp(text, "\xef\xbf\xbe", 3) || !strncmp(text, "\xef\xbf\xbf", 3)) {
 			/* XML has no way to write these two. */
 			fputs(text[2] & 1 ? "\\uffff" : "\\ufffe", out);

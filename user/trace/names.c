@@ -171,6 +171,20 @@ const struct tc_trace_name *tc_trace_name(const struct tc_trace *trace, uint32_t
 	return count ? bsearch(&key, names, count, sizeof(key), compare_names) : NULL;
 }
 
+int tc_trace_each_name(const struct tc_trace *trace,
+		       int (*visit)(const struct tc_trace_name *name, void *context), void *context)
+{
+	int ret = 0;
+
+	for (size_t i = 0; i < trace->images.capacity; i++) {
+		const struct image *image = trace->images.entries[i].value;
+
+		for (size_t j = 0; image && j < image->names.count && !ret; j++)
+			ret = visit(&image->names.items[j], context);
+	}
+	return ret;
+}
+
 int tc_trace_each_unnamed(struct tc_trace *trace, tc_trace_name_visit *visit, void *context)
 {
 	int ret = 0;

@@ -19,7 +19,8 @@ void tc_programs_set_stream(struct tc_programs *programs, struct tc_stream_queue
 	programs->feed = (struct tc_feed){ .queue = queue };
 }
 
-static int name_function(struct tc_image *image, uint32_t id, struct tc_stream_names *names)
+static int name_function(struct tc_image *image, uint32_t id, bool with_line,
+			 struct tc_stream_names *names)
 {
 	const struct tc_numbering *numbering = tc_image_numbering(image, id);
 	const uint32_t bit = id - TC_FIRST_FUNCTION_ID;
@@ -31,7 +32,7 @@ static int name_function(struct tc_image *image, uint32_t id, struct tc_stream_n
 	image->feed.functions.items[bit / 8] |= 1u << bit % 8;
 	tc_file_assume_user(numbering->file);
 	result = tc_numbering_name(numbering, id - numbering->first_id,
-				   tc_file_is_intact(numbering->file), &name);
+				   with_line && tc_file_is_intact(numbering->file), &name);
 	tc_file_resume_self();
 	if (result)
 		return result;
@@ -55,7 +56,7 @@ static int name_records(struct tc_image *image, const struct tracecore_block *bl
 		if (tracecore_record_kind(words[at]) == TRACECORE_EXTENDED)
 			at += tracecore_extended_words(words[at]);
 		else if (bit < nr_functions && !(named[bit / 8] & 1u << bit % 8) &&
-			 name_function(image, id, names))
+			 name_function(image, id, true, names))
 			return -ENOMEM;
 	}
 	return 0;
@@ -84,16 +85,36 @@ static int name_muted(struct tc_image *image, struct tc_stream_names *names)
 		const struct tc_trace_muted muted =
 			image->governor.muted.items[image->feed.nr_muted++];
 
-		if (name_function(image, muted.id, names) || tc_array_push(&names->muted, muted))
+		if (name_function(image, muted.id, true, names) || tc_array_push(&names->muted, muted))
 			return -ENOMEM;
 		names->bytes += sizeof(muted);
 	}
 	return 0;
 }
 
-/* Queues what the stream lacks of the spans, the muted functions, and those in @block if any. */
+/* Those that never occurred, once for each file, so that a reader knows that they were traced. */
+static int name_idle(struct tc_image *image, struct tc_stream_names *names)
+{
+	int result = 0;
+
+	for (size_t i = 0; i < image->numberings.count; i++) {
+		const struct tc_numbering *numbering = image->numberings.items[i];
+		struct tc_file *file = numbering->file;
+
+		for (uint32_t j = 0; !result && !file->listed && j < file->sites.nr_functions; j++)
+			if (tc_file_can_name(file, j))
+				result = name_function(image, numbering->first_id + j, false, names);
+		file->listed = true;
+	}
+	return result;
+}
+
+/*
+ * Queues what the stream lacks of the spans, the muted functions, those in @block if any, and
+ * at the @last all the others.
+ */
 static bool send_names(struct tc_stream_queue *queue, struct tc_image *image,
-		       const struct tracecore_block *block)
+		       const struct tracecore_block *block, bool last)
 {
 	struct tc_stream_names names = { 0 };
 	struct tc_stream_item *item = NULL;
@@ -102,7 +123,7 @@ static bool send_names(struct tc_stream_queue *queue, struct tc_image *image,
 	if (tc_array_reserve(&image->feed.functions,
 			     (image->next_id - TC_FIRST_FUNCTION_ID) / 8 + 1) ||
 	    name_spans(image, &names) || name_muted(image, &names) ||
-	    (block && name_records(image, block, &names)))
+	    (block && name_records(image, block, &names)) || (last && name_idle(image, &names)))
 		queue->out_of_memory = true;
 	else if (is_new || names.bytes)
 		item = tc_queue_new_item(queue, TC_ITEM_NAMES, 0);
@@ -127,7 +148,7 @@ static struct tracecore_block *prepare(void *context, struct tracecore_block *bl
 	struct visit *visit = context;
 	struct tc_ring *ring = visit->ring;
 
-	if (!send_names(visit->programs->feed.queue, ring->image, block))
+	if (!send_names(visit->programs->feed.queue, ring->image, block, false))
 		return NULL;
 	if (!visit->described && ring->fd >= 0)
 		tc_ring_update_name(visit->programs, ring);
@@ -213,10 +234,12 @@ void tc_programs_feed(struct tc_programs *programs, struct tc_round *round)
 	for (; ring; ring = TAILQ_NEXT(ring, link))
 		feed_live(programs, ring, round);
 	feed_retired(programs, round);
+	if (round->kind == TC_ROUND_LAST)
+		tc_files_unlist(programs);
 	/* A span's name comes by message, which its records may have overtaken. */
 	for (; image && round->kind != TC_ROUND_SEALED; image = TAILQ_NEXT(image, link)) {
 		if (image->feed.image)
-			send_names(round->queue, image, NULL);
+			send_names(round->queue, image, NULL, round->kind == TC_ROUND_LAST);
 	}
 }
 

@@ -34,6 +34,7 @@ struct tc_file {
 	struct tc_binary *binary;
 	bool *chosen;	  /* for each function, by --user-fn and --skip */
 	uint8_t *watches; /* for each function, 1 + the index of its trigger, or 0 */
+	bool listed;	  /* the trace being written has the names of all its chosen functions */
 };
 
 /* A file's place among an image's ids: function N has first_id + N. */
@@ -265,6 +266,10 @@ void tc_rings_free(struct tc_programs *programs);
 /* Needs tc_file_assume_user(). If @name gets a build id, the caller frees its text. */
 int tc_numbering_name(const struct tc_numbering *numbering, size_t index, bool intact,
 		      struct tc_trace_name *name);
+/* Whether a function is traced and has a symbol. */
+bool tc_file_can_name(const struct tc_file *file, size_t index);
+/* Clears each file's @listed, before a trace's names are written. */
+void tc_files_unlist(struct tc_programs *programs);
 
 /* budget.c */
 

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* Writes programs' rings to a trace, with the names of the functions that occur in them. */
+/* Writes programs' rings to a trace, with the names of their functions. */
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -127,24 +127,36 @@ int tc_numbering_name(const struct tc_numbering *numbering, size_t index, bool i
 	return name->name ? 0 : make_up_name(file, address, name);
 }
 
+bool tc_file_can_name(const struct tc_file *file, size_t index)
+{
+	return file->chosen[index] &&
+	       tc_binary_function_name(file->binary, file->sites.functions[index].address);
+}
+
+/*
+ * Functions that do not occur are named too, so that a reader can tell them from misspellings,
+ * but only once for each file, and without their lines, which are slow to find.
+ */
 static int list_functions(const struct tc_numbering *numbering, name_list *names)
 {
-	const struct tc_file *file = numbering->file;
+	struct tc_file *file = numbering->file;
 	const bool intact = tc_file_is_intact(file);
 	int result = 0;
 
 	tc_file_assume_user(file);
 	for (size_t i = 0; !result && i < file->sites.nr_functions; i++) {
+		const bool seen = numbering->seen && numbering->seen[i / 8] & 1u << i % 8;
 		struct tc_trace_name name;
 
-		if (!(numbering->seen[i / 8] & 1u << i % 8))
+		if (!seen && (file->listed || !tc_file_can_name(file, i)))
 			continue;
 		result = tc_array_reserve(names, names->count + 1);
 		if (!result)
-			result = tc_numbering_name(numbering, i, intact, &name);
+			result = tc_numbering_name(numbering, i, seen && intact, &name);
 		if (!result)
 			names->items[names->count++] = name;
 	}
+	file->listed = true;
 	tc_file_resume_self();
 	return result;
 }
@@ -172,7 +184,7 @@ static int write_names(struct tc_image *image, struct tc_trace_writer *writer,
 	for (size_t i = 0; i < image->numberings.count; i++) {
 		struct tc_numbering *numbering = image->numberings.items[i];
 
-		if (!result && numbering->seen)
+		if (!result && (numbering->seen || !numbering->file->listed))
 			result = list_functions(numbering, &names);
 		free(numbering->seen);
 		numbering->seen = NULL;
@@ -231,6 +243,13 @@ static int write_evicted(const struct tc_evicted *evicted, struct tc_trace_write
 	return index < 0 ? index : tc_trace_write_block(writer, index, &block, error);
 }
 
+void tc_files_unlist(struct tc_programs *programs)
+{
+	for (struct tc_file *file = TAILQ_FIRST(&programs->files); file;
+	     file = TAILQ_NEXT(file, link))
+		file->listed = false;
+}
+
 int tc_programs_write(struct tc_programs *programs, struct tc_trace_writer *writer,
 		      uint64_t from_ns, struct tc_error *error)
 {
@@ -246,6 +265,7 @@ int tc_programs_write(struct tc_programs *programs, struct tc_trace_writer *writ
 	}
 	for (ring = TAILQ_FIRST(&programs->retired); ring && !result; ring = TAILQ_NEXT(ring, link))
 		result = write_ring(programs, ring, writer, from_ns, error);
+	tc_files_unlist(programs);
 	for (; image && !result; image = TAILQ_NEXT(image, link)) {
 		if (image->nr_rings)
 			result = write_names(image, writer, error);
