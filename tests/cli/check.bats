@@ -51,7 +51,7 @@ RULES=('count(handle) == 20000' 'count(parse in handle) >= 1' 'count(flush) == 0
 }
 
 @test "a stream also knows the functions that were never called, but not skipped ones" {
-	tracectl record --threshold 0 --skip parse --stream -o s.trace -- "$REAL/subject"
+	tracectl record --threshold 0 --skip parse --stream s.trace -- "$REAL/subject"
 	tracectl check s.trace 'count(panic) == 0' 'count(handle) == 20000'
 	run tracectl check s.trace 'count(parse) == 0'
 	assert_status 2
@@ -89,6 +89,13 @@ RULES=('count(handle) == 20000' 'count(parse in handle) >= 1' 'count(flush) == 0
 	assert_equal "$(verdicts t.trace 'count(outer) == 2' 'count(inner in outer) == 1' \
 		'count(outer in outer) == 0' 'max(outer) < 700ns' 'max(outer) < 1s' 'max(inner) < 1s')" \
 		'pass pass pass fail inconclusive:partial pass'
+}
+
+@test "a syscall whose entry was lost may be shorter than its span" {
+	printf '%s\n' 'thread 1 1 t' '100 enter f' '200 exit f' '9000 exit syscall:read' |
+		make_trace t.trace
+	assert_equal "$(verdicts t.trace 'max(read) < 1us' 'count(f in read) == 0')" \
+		'inconclusive:partial inconclusive:partial'
 }
 
 @test "drops bound a count, and a cut file bounds nothing" {

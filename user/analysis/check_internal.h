@@ -66,7 +66,7 @@ struct tc_place {
 	/* A call of the scope that began unseen, and so is on no stack. */
 	struct tc_window headless;
 	bool has_headless;
-	bool lost_headless; /* there was another, outside that one */
+	bool lost_headless; /* there was another, which that window does not cover */
 
 	/* The outermost open calls of each kind at @scanned_ns: a depth plus 1, or 0 for none. */
 	uint32_t scope, subject, subject_in_scope;
@@ -87,11 +87,23 @@ struct tc_checker {
 	struct tc_unsure erased;
 	bool has_gaps;
 	bool has_muted;
+	bool has_uprobes;
 };
 
 static inline uint64_t tc_bounded_sum(uint64_t a, uint64_t b)
 {
 	return __builtin_add_overflow(a, b, &a) ? TC_UNBOUNDED : a;
+}
+
+/*
+ * Whether a call may have begun after the start of its span. Per-CPU rings lose entries while
+ * the thread's other events survive, and the span reaches back to those.
+ */
+static inline bool tc_check_may_begin_later(const struct tc_checker *checker,
+					    const struct tc_call *call)
+{
+	return call->flags & TC_CALL_START_UNKNOWN &&
+	       (call->function->layer != TC_LAYER_USER || checker->has_uprobes);
 }
 
 /* The rules that name one function. */

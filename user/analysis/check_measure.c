@@ -94,9 +94,9 @@ static int locate(struct tc_checker *checker, struct sighting *sighting)
 }
 
 /* The least that a call can have lasted. One that was found unwound may have ended long before. */
-static uint64_t least_ns(const struct tc_call *call)
+static uint64_t least_ns(const struct tc_checker *checker, const struct tc_call *call)
 {
-	if (call->flags & TC_CALL_BAD_CLOCK ||
+	if (call->flags & TC_CALL_BAD_CLOCK || tc_check_may_begin_later(checker, call) ||
 	    (call->flags & TC_CALL_END_UNKNOWN && call->end == TC_END_UNWOUND))
 		return 0;
 	return call->dur_ns;
@@ -107,7 +107,7 @@ static unsigned int stray_doubts(const struct tc_checker *checker, const struct 
 {
 	unsigned int doubts = tc_check_loss(checker, &sighting->evidence->scope).doubts;
 
-	if (checker->erased.count && least_ns(sighting->call) <= checker->erased.max_ns)
+	if (checker->erased.count && least_ns(checker, sighting->call) <= checker->erased.max_ns)
 		doubts |= TC_DOUBT(REWOUND);
 	if (sighting->place->lost_headless)
 		doubts |= TC_DOUBT(PARTIAL);
@@ -131,7 +131,7 @@ static void add_stray(const struct tc_checker *checker, const struct sighting *s
 static void add_flagged(const struct tc_checker *checker, struct tc_evidence *evidence,
 			const struct tc_call *call)
 {
-	const uint64_t ns = least_ns(call);
+	const uint64_t ns = least_ns(checker, call);
 	/* Losses have their own fix, and how long a call lasted does not change a count. */
 	const bool explained = tc_check_loss(checker, &evidence->subject).doubts ||
 			       evidence->rule->figure == TC_FIGURE_COUNT;
@@ -159,8 +159,8 @@ static int add_whole(struct tc_evidence *evidence, const struct tc_call *call)
 	return tc_distribution_add(&evidence->whole, call->dur_ns, &evidence->percentiles);
 }
 
-/* Whether @call does more to put the figure over its limit than any before it. */
-static bool is_greatest(const struct tc_evidence *evidence, const struct tc_call *call)
+/* Whether @call, which lasted @ns, does more to put the figure over its limit than any before it. */
+static bool is_greatest(const struct tc_evidence *evidence, const struct tc_call *call, uint64_t ns)
 {
 	const uint64_t before = evidence->whole.count + evidence->flagged + evidence->halves;
 
@@ -170,18 +170,18 @@ static bool is_greatest(const struct tc_evidence *evidence, const struct tc_call
 		return before + !(evidence->rule->allowed & TC_EQUAL) == evidence->rule->limit;
 	if (evidence->rule->figure == TC_FIGURE_SELF)
 		return call->self_ns > evidence->greatest.self_ns;
-	return least_ns(call) > evidence->longest_ns;
+	return ns > evidence->longest_ns;
 }
 
 static int add(const struct tc_checker *checker, const struct sighting *sighting)
 {
 	struct tc_evidence *evidence = sighting->evidence;
 	const struct tc_call *call = sighting->call;
-	const uint64_t ns = least_ns(call), end_ns = call->start_ns + call->dur_ns;
+	const uint64_t ns = least_ns(checker, call), end_ns = call->start_ns + call->dur_ns;
 
 	if (call->end == TC_END_TAIL_OUT)
 		evidence->tail_out = call->function;
-	if (is_greatest(evidence, call))
+	if (is_greatest(evidence, call, ns))
 		evidence->greatest = *call;
 	evidence->longest_ns = MAX(evidence->longest_ns, ns);
 	evidence->self_ns += MIN(call->self_ns, ns);

@@ -7,12 +7,16 @@ struct survey {
 	uint64_t gap_events;
 };
 
-static int note_headless(struct tc_evidence *evidence, const struct tc_call *call)
+static int note_headless(const struct tc_checker *checker, struct tc_evidence *evidence, const struct tc_call *call)
 {
 	struct tc_place *place = tc_check_place(evidence, call->thread);
 
 	if (!place)
 		return -ENOMEM;
+	if (tc_check_may_begin_later(checker, call)) {
+		place->lost_headless = true;
+		return 0;
+	}
 	place->lost_headless |= place->has_headless && place->headless.from_ns < call->start_ns;
 	place->has_headless = true;
 	place->headless = (struct tc_window){ call->start_ns, call->start_ns + call->dur_ns };
@@ -32,7 +36,7 @@ static int on_call(void *context, const struct tc_call *call)
 		evidence->scope.called = true;
 		if (call->end == TC_END_TAIL_OUT)
 			evidence->tail_out = call->function;
-		if (call->flags & TC_CALL_START_UNKNOWN && note_headless(evidence, call))
+		if (call->flags & TC_CALL_START_UNKNOWN && note_headless(checker, evidence, call))
 			return tc_fail_memory(checker->error);
 	}
 	return 0;
@@ -89,15 +93,23 @@ int tc_check_survey(struct tc_checker *checker)
 {
 	struct survey survey = { .checker = checker };
 	const struct tc_sink sink = { &survey, .call = on_call, .gap = on_gap };
-	const int ret = tc_decoder_run(checker->decoder, 0, &sink, checker->error);
-	const struct tc_decode_totals *totals = tc_decoder_totals(checker->decoder);
-	const struct tc_loss unplaced = unplaced_loss(&survey);
+	const struct tc_decode_totals *totals;
+	struct tc_loss unplaced;
+	size_t nr_uprobes;
+	int ret;
 
+	tc_trace_names(checker->trace, TC_IMAGE_UPROBES, &nr_uprobes);
+	checker->has_uprobes = nr_uprobes;
+	ret = tc_decoder_run(checker->decoder, 0, &sink, checker->error);
+	if (ret)
+		return ret;
+	totals = tc_decoder_totals(checker->decoder);
+	unplaced = unplaced_loss(&survey);
 	for (enum tc_side side = TC_SIDE_USER; side < TC_NR_SIDES; side++)
 		lose(&checker->losses[side], unplaced.events, unplaced.doubts);
 	/* A call's ends are rounded apart, so one that was erased can show as the threshold. */
 	checker->erased = (struct tc_unsure){ totals->rewound / 2, totals->threshold_ns };
-	return ret;
+	return 0;
 }
 
 struct tc_loss tc_check_loss(const struct tc_checker *checker, const struct tc_named *named)
