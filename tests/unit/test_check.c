@@ -19,7 +19,19 @@
 #define SEEDS 12
 #define RULES 48
 
-enum { COUNT, MIN, MAX, MEAN, TOTAL, SELF, P0, P50, P90, P99_9, NR_FIGURES };
+enum {
+	COUNT,
+	MIN,
+	MAX,
+	MEAN,
+	TOTAL,
+	SELF,
+	P0,
+	P50,
+	P90,
+	P99_9,
+	NR_FIGURES
+};
 
 static const char *const figures[] = { "count", "min", "max", "mean", "total",
 				       "self",	"p0",  "p50", "p90",  "p99.9" };
@@ -116,8 +128,9 @@ static void invent(struct question *question, struct tc_rule *rule, const struct
 	question->subject = patterns[roll(seed, TC_ARRAY_SIZE(patterns))];
 	question->scope = roll(seed, 2) ? patterns[roll(seed, TC_ARRAY_SIZE(patterns))] : NULL;
 	value = question->value = true_figure(question, truth);
-	limit = (uint64_t[]){ value, value,	value + 1, value - !!value,
-			      0,     value / 8, value * 8 }[roll(seed, 7)];
+	limit = (uint64_t[]){
+		value, value, value + 1, value - !!value, 0, value / 8, value * 8
+	}[roll(seed, 7)];
 	question->holds = (bool[]){ (value < limit),  value <= limit, value == limit,
 				    (value != limit), value >= limit, (value > limit) }[sign];
 	snprintf(text, sizeof(text), "%s(%s%s%s) %s %" PRIu64 "%s", figures[question->figure],

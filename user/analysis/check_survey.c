@@ -7,7 +7,8 @@ struct survey {
 	uint64_t gap_events;
 };
 
-static int note_headless(const struct tc_checker *checker, struct tc_evidence *evidence, const struct tc_call *call)
+static int note_headless(const struct tc_checker *checker, struct tc_evidence *evidence,
+			 const struct tc_call *call)
 {
 	struct tc_place *place = tc_check_place(evidence, call->thread);
 

@@ -134,7 +134,10 @@ static void write_xml(FILE *out, const char *before, const char *text, const cha
 	fputs(before, out);
 	for (; *text; text++) {
 		static const char *const entities[UCHAR_MAX + 1] = {
-			['&'] = "&amp;", ['<'] = "&lt;", ['>'] = "&gt;", ['"'] = "&quot;",
+			['&'] = "&amp;",
+			['<'] = "&lt;",
+			['>'] = "&gt;",
+			['"'] = "&quot;",
 		};
 
 		if (entities[(unsigned char)*text]) {

@@ -40,7 +40,8 @@ typedef int tc_trace_name_visit(struct tc_trace_name *name, void *context);
 
 /* Visits the names of every image. Returns the first nonzero result, or 0. */
 int tc_trace_each_name(const struct tc_trace *trace,
-		       int (*visit)(const struct tc_trace_name *name, void *context), void *context);
+		       int (*visit)(const struct tc_trace_name *name, void *context),
+		       void *context);
 /* Visits each name that has a build id. Returns the first nonzero result, or 0. */
 int tc_trace_each_unnamed(struct tc_trace *trace, tc_trace_name_visit *visit, void *context);
 /* Copies the strings. Call it before anything decodes the trace. Returns 0 or -ENOMEM. */

@@ -85,7 +85,8 @@ static int name_muted(struct tc_image *image, struct tc_stream_names *names)
 		const struct tc_trace_muted muted =
 			image->governor.muted.items[image->feed.nr_muted++];
 
-		if (name_function(image, muted.id, true, names) || tc_array_push(&names->muted, muted))
+		if (name_function(image, muted.id, true, names) ||
+		    tc_array_push(&names->muted, muted))
 			return -ENOMEM;
 		names->bytes += sizeof(muted);
 	}
@@ -103,7 +104,8 @@ static int name_idle(struct tc_image *image, struct tc_stream_names *names)
 
 		for (uint32_t j = 0; !result && !file->listed && j < file->sites.nr_functions; j++)
 			if (tc_file_can_name(file, j))
-				result = name_function(image, numbering->first_id + j, false, names);
+				result = name_function(image, numbering->first_id + j, false,
+						       names);
 		file->listed = true;
 	}
 	return result;
