@@ -98,6 +98,15 @@ RULES=('count(handle) == 20000' 'count(parse in handle) >= 1' 'count(flush) == 0
 		'inconclusive:partial inconclusive:partial'
 }
 
+@test "a muted function leaves in doubt itself, its callees' place and its callers' own time" {
+	printf '%s\n' 'thread 1 1 t' '100 enter main' '200 enter hot' '300 exit hot' '400 mute hot' \
+		'500 enter leaf' '600 exit leaf' '900 exit main' | make_trace t.trace
+	local open=inconclusive:muted
+
+	assert_equal "$(verdicts t.trace 'count(hot) == 1' 'count(leaf in hot) == 0' \
+		'self(main) > 500ns' 'count(leaf) == 1' 'total(main) == 800ns')" "$open $open $open pass pass"
+}
+
 @test "drops bound a count, and a cut file bounds nothing" {
 	printf '%s\n' 'thread 1 1 t' '100 enter f' '200 exit f' '300 drop 6' | make_trace t.trace
 	assert_equal "$(verdicts t.trace 'count(f) == 1' 'count(f) < 8')" 'inconclusive:dropped pass'

@@ -6,6 +6,7 @@
  *   NS enter|exit|tail|tail-out [LAYER:]NAME
  *   NS mark TEXT, NS typed DATA              a typed event's type is 7
  *   NS arg VALUE, NS cpu CPU, NS drop EVENTS
+ *   NS mute NAME                             as --max-overhead does
  *   NS overwrite                             loses the ring's events so far
  *
  * With the argument "sched", the trace says that it holds scheduling:
@@ -138,6 +139,10 @@ static void add_event(uint64_t ns, const char *verb, const char *rest)
 		tc_encoder_set_cpu(encoder, (uint32_t)number);
 	else if (!strcmp(verb, "drop"))
 		tc_encoder_lost(encoder, ns, TRACECORE_LOSS_NESTED, number);
+	else if (!strcmp(verb, "mute"))
+		check(tc_trace_write_muted(writer,
+					   &(struct tc_trace_muted){ IMAGE, function_id(rest), ns },
+					   1, &error));
 	else if (!strcmp(verb, "overwrite"))
 		tc_encoder_discard(encoder);
 	else

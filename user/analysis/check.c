@@ -23,7 +23,7 @@ const struct tc_doubt_words *tc_doubt_words(enum tc_doubt doubt)
 		[TC_DOUBT_WINDOW] = { "window", "the trace leaves out the start of the capture",
 				      "dump it without --last" },
 		[TC_DOUBT_DROPPED] = { "dropped", "events were dropped while recording",
-				       "capture less, with fewer --events or a narrower --kernel-fn" },
+				       "capture fewer --events, narrow --kernel-fn, or --skip a deep recursion" },
 		[TC_DOUBT_DAMAGED] = { "damaged", "part of the trace is missing or damaged",
 				       "copy or capture it again" },
 		[TC_DOUBT_IN_FLIGHT] = { "in-flight", "events were being written during the dump",

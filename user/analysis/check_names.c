@@ -96,8 +96,9 @@ static int refuse(const struct tc_checker *checker, const char *pattern)
 			       layered ? ":" : "", suggestion.nearest.best);
 	return tc_fail(
 		checker->error, -ENOENT,
-		"nothing named '%.400s' was traced%s; 'tracectl report FILE' lists the names",
-		pattern, has_syscalls ? "" : ", and the capture had no syscall events");
+		"nothing named '%.400s' was traced; a function must not be inlined or skipped%s; "
+		"'tracectl report FILE' lists those that were called",
+		pattern, has_syscalls ? "" : ", and syscalls were not captured");
 }
 
 static bool is_known(const struct tc_named *named)
