@@ -23,7 +23,7 @@ build() {
 # record PROGRAM TRACE OPTION...
 record() {
 	quietly tracectl record --buffer 256M -o "$2" "${@:3}" -- \
-		"./$1" "$sources/interpreter.js" work 15 >/dev/null
+		"./$1" "$sources/interpreter.js" work "$rounds" >/dev/null
 }
 
 # holds FILTER A B: whether a jq filter is true of a comparison.
@@ -49,7 +49,7 @@ quiet_pairs() {
 
 build base 0
 build slower 20
-found=0
+found=0 rounds=60
 for ((pair = 0; pair < pairs; pair++)); do
 	record base a.trace "${chosen[@]}"
 	record slower b.trace "${chosen[@]}"
@@ -59,6 +59,7 @@ for ((pair = 0; pair < pairs; pair++)); do
 	jq '.changes[0].percent' result >>sizes
 done
 quiet_chosen=$(quiet_pairs "${chosen[@]}")
+rounds=15
 quiet_whole=$(quiet_pairs --threshold 0)
 quiet_default=$(quiet_pairs)
 

@@ -13,6 +13,7 @@ setup() {
 # server FILE [VARIABLE=VALUE]...: 100 requests. In each, handle takes 10 us itself and calls step1
 # to step6, of 10 us each, and wait, of 100 us. pace scales all but wait, and jitter each call.
 # step3 takes cost ns, and runs repeat times; in every nth request it takes stall ns more.
+# For the first spell requests, each step is slowed by a ratio of its own.
 server() {
 	awk 'function call(name, ns) {
 		printf "%.0f enter %s\n", now, name
@@ -27,7 +28,7 @@ server() {
 			if (extra) call(extra, 5000)
 			for (step = 1; step <= 6; step++)
 				for (j = 0; j < (step == 3 ? repeat : 1); j++)
-					call("step" step, step != 3 ? 10000 * pace : cost * pace + !(i % nth) * stall)
+					call("step" step, (step == 3 ? cost : 10000) * pace * (i <= spell ? 1 + step / 3 : 1) + (step == 3 && !(i % nth)) * stall)
 			call("syscall:wait", 100000)
 			printf "%.0f exit handle\n", now
 			if (i == lose) printf "%.0f overwrite\n", now
@@ -108,6 +109,13 @@ EOF
 	assert_contains "$output" 'across the board: 30% slower, which is more than noise'
 	server c pace=1.6
 	gate 0 10% a a c --vs a b c
+}
+
+@test "a slow spell that hits functions unevenly is no change, and hides none" {
+	server b spell=70
+	assert_equal "$(changes a b)" ''
+	server b spell=70 cost=12000
+	assert_equal "$(changes a b)" 'step3 slower 200000'
 }
 
 @test "one stall is noise, and a slow tail is a change" {

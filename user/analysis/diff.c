@@ -14,6 +14,7 @@
 /* With fewer calls than this on a side, a change below this time may be one stall. */
 #define FEW_CALLS 8
 #define STALL_NS 50e6
+#define ERRATIC_CALLS 50
 /* One stall does not move the median of this many runs. */
 #define STALL_PROOF_RUNS 3
 /* The least change of a count, as a share; and in deviations, for events that come by chance. */
@@ -115,25 +116,36 @@ static struct tc_change cost_change(const struct subject *subject, enum tc_view 
 
 	change.kind = ratio > 1 ? TC_CHANGE_SLOWER : TC_CHANGE_FASTER;
 	change.share = ratio - 1;
-	change.delta_ns = change.share * before_ns * change.count[TC_AFTER];
+	/* A view that left out most of the time says little about that time. */
+	change.delta_ns = change.share * fmin(before_ns, 2 * change.call_ns[TC_BEFORE]) *
+			  change.count[TC_AFTER];
 	return change;
 }
 
 static int compare_cost(struct tc_diff *diff, const struct tc_noise *noise,
 			const struct subject *subject)
 {
-	const struct tc_diff_function *function = subject->function;
-	const struct tc_cost_change mean = tc_noise_cost_change(noise, function, TC_VIEW_MEAN);
-	const struct tc_cost_change typical = tc_noise_cost_change(noise, function,
-								   TC_VIEW_TYPICAL);
-	struct tc_change change = typical.broad && !mean.broad ?
-					  cost_change(subject, TC_VIEW_TYPICAL, typical.ratio) :
-					  cost_change(subject, TC_VIEW_MEAN, mean.ratio);
-	const bool broad = mean.broad || typical.broad;
+	static const enum tc_view views[] = { TC_VIEW_MEAN, TC_VIEW_TYPICAL, TC_VIEW_QUIET };
+	/* Under a threshold, these may be just the calls that something interrupted. */
+	const bool erratic = diff->threshold_ns && subject->uneven &&
+			     subject->count.median[TC_BEFORE] != subject->count.median[TC_AFTER] &&
+			     fmin(subject->count.median[TC_BEFORE],
+				  subject->count.median[TC_AFTER]) < ERRATIC_CALLS;
+	struct tc_change change = { 0 };
+	bool broad = false;
 
+	for (size_t i = 0; i < TC_ARRAY_SIZE(views) && !broad; i++) {
+		const struct tc_cost_change cost = tc_noise_cost_change(noise, subject->function,
+									views[i]);
+
+		broad = cost.broad;
+		if (broad || views[i] == TC_VIEW_MEAN)
+			change = cost_change(subject, views[i], cost.ratio);
+	}
 	if (!broad && fabs(change.delta_ns) < STALL_NS)
 		return 0;
-	change.sure = (broad && !could_be_stall(&change)) || recurs(noise, subject, &change);
+	change.sure = (broad && !could_be_stall(&change) && !erratic) ||
+		      recurs(noise, subject, &change);
 	return matters(diff, &change) ? tc_array_push(&diff->changes, change) : 0;
 }
 

@@ -15,11 +15,18 @@ void tc_costs_add(struct tc_costs *costs, uint64_t ns)
 	costs->buckets[index].sum += ns;
 }
 
+static uint64_t nr_trimmed(uint64_t count, enum tc_view view)
+{
+	if (view == TC_VIEW_QUIET)
+		return count - (count + 9) / 10;
+	return view == TC_VIEW_TYPICAL ? (count + 7) / 10 : 0;
+}
+
 /* A trimmed mean's variance comes from the values with the trimmed ones set to the last kept. */
 struct tc_estimate tc_costs_estimate(const struct tc_costs *costs, uint64_t count,
 				     enum tc_view view)
 {
-	const uint64_t trimmed = view == TC_VIEW_TYPICAL ? (count + 7) / 10 : 0;
+	const uint64_t trimmed = nr_trimmed(count, view);
 	const double kept = (double)(count - trimmed);
 	double left = kept, sum = 0, squares = 0, value = 0, mean;
 

@@ -10,6 +10,7 @@
 
 /* Ways to sum up the cost of a function's calls. */
 enum tc_view {
+	TC_VIEW_QUIET,	 /* the mean of the fastest tenth, which met the machine at its best */
 	TC_VIEW_TYPICAL, /* the mean without the slowest tenth, which interruptions do not move */
 	TC_VIEW_MEAN,	 /* the mean of all, which shows a change in a few of the calls */
 	TC_NR_VIEWS,
@@ -58,6 +59,7 @@ struct tc_noise {
 	const struct tc_diff *diff;
 	size_t nr_runs[TC_NR_SIDES];
 	bool has_drift;
+	double witness_ns;	    /* the least cost of a function that shows the pace */
 	double *pace[TC_NR_VIEWS];  /* by run: what most functions cost, against the first run */
 	double drift[TC_NR_VIEWS];  /* the second side's pace against the first's */
 	double spread[TC_NR_VIEWS]; /* how much functions differ in following the drift */

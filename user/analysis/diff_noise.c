@@ -10,12 +10,14 @@
 #include "analysis/diff_internal.h"
 
 /* A witness of the pace has this many calls in every run, and it takes this many witnesses. */
-#define WITNESS_CALLS 20
+#define WITNESS_CALLS 10
 #define WITNESSES_MIN 5
+/* A shorter call is mostly the reading of the clock, which has a pace of its own. */
+#define BRIEF_NS 50
 
 /* A change must exceed each kind of noise by so many standard deviations. */
 #define SAMPLING_SIGMAS 4.0
-#define SPREAD_SIGMAS 4.0
+#define SPREAD_SIGMAS 3.0
 #define RUN_SIGMAS 3.0
 /* A normal distribution's standard deviation, in median and in mean absolute deviations. */
 #define SIGMA_IN_MEDIANS 1.4826
@@ -25,9 +27,10 @@
 #define LEAST_ALONE 1.10
 #define LEAST_REPEATED 1.05
 #define ONE_CALL 1.5
-/* Where code lies in memory moves the cost of a call by this much. */
-#define LEAST_NS 5
-/* A cost that stays within this ratio while the machine drifts follows the clock. */
+/* Code layout and the steps of the clock move the cost of a call by this much. */
+#define LEAST_NS 15
+/* A cost of this much that stays within this ratio while the machine drifts follows the clock. */
+#define STEADY_NS 1000
 #define STEADY 1.02
 /* A call this long may have waited for any part of its time. */
 #define MAY_WAIT_NS 50000
@@ -94,12 +97,23 @@ static struct tc_contrast contrast_costs(const struct tc_noise *noise,
 	return tc_noise_contrast(noise, noise->values);
 }
 
-static bool is_witness(const struct tc_diff *diff, const struct tc_diff_function *function)
+static bool is_witness(const struct tc_noise *noise, const struct tc_diff_function *function)
 {
-	for (size_t i = 0; i < diff->nr_runs; i++)
-		if (function->samples[i].nr_whole < WITNESS_CALLS)
+	for (size_t i = 0; i < noise->diff->nr_runs; i++)
+		if (function->samples[i].nr_whole < WITNESS_CALLS ||
+		    function->samples[i].cost[TC_VIEW_TYPICAL].ns < noise->witness_ns)
 			return false;
 	return true;
+}
+
+static bool has_witnesses(struct tc_noise *noise, double least_ns)
+{
+	size_t count = 0;
+
+	noise->witness_ns = least_ns;
+	for (size_t i = 0; i < noise->diff->functions.count; i++)
+		count += is_witness(noise, noise->diff->functions.items[i]);
+	return count >= WITNESSES_MIN;
 }
 
 /* @ratios has room for a value a function. */
@@ -108,18 +122,13 @@ static void measure_view(struct tc_noise *noise, enum tc_view view, double *rati
 	struct tc_diff_function *const *functions = noise->diff->functions.items;
 	const struct tc_diff *diff = noise->diff;
 	const struct tc_diff_function *function;
-	size_t count = 0;
+	size_t count;
 
-	for (size_t i = 0; i < diff->functions.count; i++)
-		count += is_witness(diff, functions[i]);
-	noise->has_drift = count >= WITNESSES_MIN;
-	if (!noise->has_drift)
-		return;
 	for (size_t run = 0; run < diff->nr_runs; run++) {
 		count = 0;
 		for (size_t i = 0; i < diff->functions.count; i++) {
 			function = functions[i];
-			if (is_witness(diff, function))
+			if (is_witness(noise, function))
 				ratios[count++] = log(function->samples[run].cost[view].ns /
 						      function->samples[0].cost[view].ns);
 		}
@@ -130,7 +139,7 @@ static void measure_view(struct tc_noise *noise, enum tc_view view, double *rati
 	count = 0;
 	for (size_t i = 0; i < diff->functions.count; i++) {
 		function = functions[i];
-		if (is_witness(diff, function))
+		if (is_witness(noise, function))
 			ratios[count++] =
 				fabs(difference(contrast_costs(noise, function, view, true)));
 	}
@@ -148,9 +157,11 @@ int tc_noise_measure(struct tc_noise *noise, const struct tc_diff *diff)
 	noise->scratch = room + nr_runs;
 	for (size_t i = 0; i < nr_runs; i++)
 		noise->nr_runs[diff->runs[i].side]++;
+	noise->has_drift = has_witnesses(noise, BRIEF_NS) || has_witnesses(noise, 0);
 	for (enum tc_view view = 0; view < TC_NR_VIEWS; view++) {
 		noise->pace[view] = room + (2 + view) * nr_runs;
-		measure_view(noise, view, room + (2 + TC_NR_VIEWS) * nr_runs);
+		if (noise->has_drift)
+			measure_view(noise, view, room + (2 + TC_NR_VIEWS) * nr_runs);
 	}
 	return 0;
 }
@@ -200,12 +211,13 @@ struct tc_cost_change tc_noise_cost_change(const struct tc_noise *noise,
 	const struct tc_contrast raw = contrast_costs(noise, function, view, false);
 	const struct tc_contrast paced = contrast_costs(noise, function, view, true);
 	const struct tc_cost_change none = { .ratio = 1 };
+	const double cost_ns = exp(raw.median[TC_BEFORE]);
 	double change = difference(paced), margin;
 
-	if (isnan(change) || fabs(difference(raw)) < log(STEADY))
+	if (isnan(change) || (cost_ns >= STEADY_NS && fabs(difference(raw)) < log(STEADY)))
 		return none;
-	/* Waiting does not follow the machine's pace, so any part of the drift may apply. */
-	if (raw.median[TC_BEFORE] > log(MAY_WAIT_NS)) {
+	/* Waits and clock readings keep their own pace, so any part of the drift may apply. */
+	if (cost_ns > MAY_WAIT_NS || cost_ns < noise->witness_ns) {
 		if (change * difference(raw) < 0)
 			return none;
 		change = copysign(fmin(fabs(change), fabs(difference(raw))), change);
@@ -214,7 +226,11 @@ struct tc_cost_change tc_noise_cost_change(const struct tc_noise *noise,
 	margin = fmax(margin, fmin(raw.margin, paced.margin));
 	margin = fmax(margin, hypot(SPREAD_SIGMAS * noise->spread[view],
 				    scarcity_margin(noise->diff, function)));
-	if (fabs(change) <= margin || exp(raw.median[TC_BEFORE]) * fabs(expm1(change)) < LEAST_NS)
+	/* The fastest calls speak for the rest only if those went at least half as far. */
+	if (view == TC_VIEW_QUIET &&
+	    difference(contrast_costs(noise, function, TC_VIEW_TYPICAL, true)) / change < 0.5)
+		return none;
+	if (fabs(change) <= margin || cost_ns * fabs(expm1(change)) < LEAST_NS)
 		return none;
 	return (struct tc_cost_change){
 		.ratio = exp(change),
@@ -227,5 +243,6 @@ bool tc_noise_drift_is_real(const struct tc_noise *noise)
 	const struct tc_contrast pace = tc_noise_contrast(noise, noise->pace[TC_VIEW_TYPICAL]);
 	const double least = log(is_repeated(noise, 3) ? MACHINE_REPEATED : MACHINE_ALONE);
 
-	return fabs(difference(pace)) > fmax(least, pace.margin);
+	/* A slow spell lasts for several runs, so they agree more than chance would have it. */
+	return fabs(difference(pace)) > fmax(least, 2 * pace.margin);
 }
