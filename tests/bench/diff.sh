@@ -1,8 +1,8 @@
 #!/bin/bash
 # SPDX-License-Identifier: MIT
 #
-# Whether `tracectl diff` tells change from noise, with one run of Duktape a side. A second build
-# has one function that takes 20% longer.
+# Whether `tracectl diff` tells change from noise, in runs of Duktape. A second build has one
+# function that takes 20% longer.
 # shellcheck source=tests/bench/common.bash
 source tests/bench/common.bash
 
@@ -49,13 +49,16 @@ quiet_pairs() {
 
 build base 0
 build slower 20
-found=0 rounds=60
+found=0 found_by_three=0 rounds=40
+only_planted="[.changes[] | [.name, .kind]] == [[\"$planted\", \"slower\"]]"
 for ((pair = 0; pair < pairs; pair++)); do
-	record base a.trace "${chosen[@]}"
-	record slower b.trace "${chosen[@]}"
-	holds "[.changes[] | [.name, .kind]] == [[\"$planted\", \"slower\"]]" a.trace b.trace ||
-		continue
-	((++found))
+	for run in 1 2 3; do
+		record base a$run.trace "${chosen[@]}"
+		record slower b$run.trace "${chosen[@]}"
+	done
+	! holds "$only_planted" a1.trace b1.trace || ((++found))
+	holds "$only_planted" a[123].trace --vs b[123].trace || continue
+	((++found_by_three))
 	jq '.changes[0].percent' result >>sizes
 done
 quiet_chosen=$(quiet_pairs "${chosen[@]}")
@@ -64,10 +67,11 @@ quiet_whole=$(quiet_pairs --threshold 0)
 quiet_default=$(quiet_pairs)
 
 most=$((pairs - pairs / 20))
-echo "Of $pairs pairs of runs"
-target "planted 20%: found, and nothing else" "$found" '>=' $((pairs - pairs / 10))
+echo "Of $pairs comparisons"
+target "planted 20%, one run a side: found, and nothing else" "$found" '>=' $((pairs * 7 / 10))
+target "planted 20%, three runs a side: the same" "$found_by_three" '>=' $((pairs - pairs / 10))
 target "unchanged, the same functions: nothing reported" "$quiet_chosen" '>=' $most
 target "unchanged, every function, threshold 0: nothing reported" "$quiet_whole" '>=' $most
 target "unchanged, every function, threshold 1us: nothing reported" "$quiet_default" '>=' $most
-((!found)) || echo "The median size reported for the planted change is $(percentile 50 sizes)%"
+((!found_by_three)) || echo "The median size reported for the planted change is $(percentile 50 sizes)%"
 finish

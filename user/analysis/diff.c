@@ -171,7 +171,7 @@ static int compare_count(struct tc_diff *diff, const struct tc_noise *noise,
 	if (comes_by_chance(subject))
 		margin = fmax(margin, fmax(fmin(before, after), chance));
 	else if (!exact && !one_sided)
-		margin = fmax(margin, subject->uneven ? chance : fmin(before / 2, chance));
+		margin = fmax(margin, subject->uneven ? 2 * chance : fmin(before / 2, chance));
 	if (fabs(after - before) <= margin || (subject->near && !one_sided))
 		return 0;
 	if (one_sided) {
