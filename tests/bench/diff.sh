@@ -68,7 +68,7 @@ quiet_default=$(quiet_pairs)
 
 most=$((pairs - pairs / 20))
 echo "Of $pairs comparisons"
-target "planted 20%, one run a side: found, and nothing else" "$found" '>=' $((pairs * 7 / 10))
+target "planted 20%, one run a side: found, and nothing else" "$found" '>=' $((pairs - pairs / 10))
 target "planted 20%, three runs a side: the same" "$found_by_three" '>=' $((pairs - pairs / 10))
 target "unchanged, the same functions: nothing reported" "$quiet_chosen" '>=' $most
 target "unchanged, every function, threshold 0: nothing reported" "$quiet_whole" '>=' $most
