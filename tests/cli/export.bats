@@ -122,3 +122,25 @@ assert_rows_as_show() {
 	run -2 tracectl export server.trace -f csv --time on-cpu
 	assert_contains "$output" '--time is for flame graphs'
 }
+
+@test "-o never replaces an input that comes through stdin" {
+	cp server.trace copy
+	run -2 bash -c 'tracectl export - -f csv -o copy <copy'
+	assert_contains "$output" 'would replace the trace itself'
+	run -2 bash -c 'tracectl check - "count(main) > 0" -o copy <copy'
+	assert_contains "$output" 'would overwrite copy'
+	cmp copy server.trace
+
+	echo 'count(main) > 0' >rules
+	run -2 bash -c 'tracectl check server.trace --rules - -o rules <rules'
+	assert_equal "$(<rules)" 'count(main) > 0'
+}
+
+@test "a long name that is not UTF-8 is clipped, not emptied" {
+	local name
+
+	name=$(printf '\x80%.0s' {1..900})
+	printf '%s\n' 'thread 1 1 t' "10 enter $name" "20 exit $name" | make_trace odd.trace
+	run -0 tracectl export odd.trace -f flamegraph
+	assert_contains "$output" '\x80\x80&#8230;'
+}

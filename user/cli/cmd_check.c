@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: MIT
 #include <stdlib.h>
 #include <string.h>
-#include <sys/stat.h>
 
 #include "base/outfile.h"
 #include "cli/check.h"
@@ -114,12 +113,9 @@ static int check(const struct tc_trace *trace, struct tc_decoder *decoder, const
 
 static int refuse_overwriting(const char *output, const char *input)
 {
-	struct stat out, in;
-
-	if (!output || stat(output, &out) || stat(input, &in) || !S_ISREG(in.st_mode) ||
-	    out.st_dev != in.st_dev || out.st_ino != in.st_ino)
+	if (!tc_would_replace(output, input))
 		return TC_EXIT_DONE;
-	return tc_cli_usage("-o would overwrite %s; name another file", input);
+	return tc_cli_usage("-o would overwrite %s; name another file", output);
 }
 
 static int gather_rules(struct job *job, char **texts)

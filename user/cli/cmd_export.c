@@ -2,7 +2,6 @@
 #include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/outfile.h"
@@ -176,13 +175,6 @@ static int export_trace(const struct tc_trace *trace, struct tc_decoder *decoder
 	return ret;
 }
 
-static bool is_same_file(const char *left, const char *right)
-{
-	struct stat a, b;
-
-	return !stat(left, &a) && !stat(right, &b) && a.st_dev == b.st_dev && a.st_ino == b.st_ino;
-}
-
 static int check_usage(const struct options *options)
 {
 	const struct format *format = options->format;
@@ -196,7 +188,7 @@ static int check_usage(const struct options *options)
 				    format->name);
 	if (!options->output && format->traits & BINARY && isatty(STDOUT_FILENO))
 		return tc_cli_usage("%s is not text; name a file with -o", format->name);
-	if (options->output && is_same_file(options->path, options->output))
+	if (tc_would_replace(options->output, options->path))
 		return tc_cli_usage("-o %s would replace the trace itself; choose another name",
 				    options->output);
 	return TC_EXIT_DONE;

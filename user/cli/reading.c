@@ -2,6 +2,8 @@
 #include "cli/reading.h"
 
 #include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
 
 #include "base/text.h"
 #include "base/units.h"
@@ -118,6 +120,17 @@ int tc_read_file(const char *path, const struct tc_import_options *import, tc_re
 	status = tc_read_trace(trace, work, options);
 	tc_trace_close(trace);
 	return status;
+}
+
+bool tc_would_replace(const char *output, const char *input)
+{
+	struct stat out, in;
+
+	if (!output || !strcmp(output, "-") || stat(output, &out))
+		return false;
+	if (strcmp(input, "-") ? stat(input, &in) : fstat(STDIN_FILENO, &in))
+		return false;
+	return S_ISREG(in.st_mode) && out.st_dev == in.st_dev && out.st_ino == in.st_ino;
 }
 
 void tc_warn_of_losses(const struct tc_decoder *decoder)

@@ -21,6 +21,9 @@ int tc_read_trace(struct tc_trace *trace, tc_reading *work, const void *options)
 int tc_read_file(const char *path, const struct tc_import_options *import, tc_reading *work,
 		 const void *options);
 
+/* Whether writing @output, which may be NULL, would replace @input. Either may be "-". */
+bool tc_would_replace(const char *output, const char *input);
+
 /* Adds "events" and "threshold_ns" to the document. */
 void tc_add_event_counts(struct tc_json *json, const struct tc_decode_totals *totals);
 

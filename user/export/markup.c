@@ -34,7 +34,8 @@ static void write_clipped(FILE *out, const char *text, size_t limit)
 	FILE *memory = fmemopen(escaped, sizeof(escaped), "w");
 	size_t size = memory ? strnlen(text, limit) : 0;
 
-	while (size && (text[size] & 0xc0) == 0x80)
+	/* Back to the start of a character, which has at most three more bytes. */
+	for (int i = 0; i < 3 && size && (text[size] & 0xc0) == 0x80; i++)
 		size--;
 	escaped[0] = '\0';
 	if (memory) {
