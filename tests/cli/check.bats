@@ -192,3 +192,11 @@ RULES=('count(handle) == 20000' 'count(parse in handle) >= 1' 'count(flush) == 0
 	run -1 tracectl check t.trace "count('$name') == 0" --format tap -o t.tap
 	run -1 prove --exec cat t.tap
 }
+
+@test "a file in a rule's place is named as a file" {
+	local rules=$BATS_TEST_TMPDIR/latency.rules
+
+	echo 'count(handle) > 0' >"$rules"
+	run -2 tracectl check run.trace "$rules"
+	[[ $output == *"latency.rules is a file, not a rule"*"--rules"* ]]
+}

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "base/outfile.h"
 #include "cli/check.h"
@@ -118,6 +119,16 @@ static int refuse_overwriting(const char *output, const char *input)
 	return tc_cli_usage("-o would overwrite %s; name another file", output);
 }
 
+static int refuse_file_as_rule(const char *text)
+{
+	/* Every rule has a parenthesis, so no file can hide one. */
+	if (strchr(text, '(') || access(text, F_OK))
+		return TC_EXIT_DONE;
+	return tc_cli_usage("%s is a file, not a rule; give one trace first, and a file of rules "
+			    "with --rules",
+			    text);
+}
+
 static int gather_rules(struct job *job, char **texts)
 {
 	const struct options *options = job->options;
@@ -127,7 +138,7 @@ static int gather_rules(struct job *job, char **texts)
 		status = refuse_overwriting(options->output, options->files.items[i]) ?:
 				 tc_rule_set_read(&job->set, options->files.items[i]);
 	for (; !status && *texts; texts++)
-		status = tc_rule_set_add(&job->set, *texts);
+		status = refuse_file_as_rule(*texts) ?: tc_rule_set_add(&job->set, *texts);
 	if (!status && !job->set.rules.count)
 		return tc_cli_usage("no rule to check; give one such as 'max(handle) < 2ms'");
 	return status;
