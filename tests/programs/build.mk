@@ -1,0 +1,3 @@
+# SPDX-License-Identifier: MIT
+
+$(BUILD)/tests/programs/step_lbr: override LDLIBS += -lZydis
