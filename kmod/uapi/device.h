@@ -68,6 +68,25 @@ struct tracecore_watch {
 #define TRACECORE_WATCHES_MAX (1u << 20)
 #define TRACECORE_MARK_GLOBS_MAX 4096u
 
+/* Which branches the LBR records: those on one side or both, or only the open calls. */
+#define TRACECORE_LBR_USER (1u << 0)
+#define TRACECORE_LBR_KERNEL (1u << 1)
+#define TRACECORE_LBR_CALL_STACK (1u << 2)
+
+/* When to take snapshots, besides at exits, samples and tracecore_lbr_snapshot(). */
+#define TRACECORE_LBR_AT_MARKS (1u << 8)
+#define TRACECORE_LBR_AT_TRIGGERS (1u << 9)
+
+#define TRACECORE_LBR_HZ_MAX 20000u
+
+enum tracecore_lbr_kind {
+	TRACECORE_LBR_NONE = 0,		/* the CPU announces none that the module knows */
+	TRACECORE_LBR_UNRESPONSIVE = 1, /* announced, but its registers fault or ignore writes */
+	TRACECORE_LBR_INTEL_LEGACY = 2,
+	TRACECORE_LBR_INTEL_ARCH = 3,
+	TRACECORE_LBR_AMD_V2 = 4,
+};
+
 #define TRACECORE_START_CGROUP (1u << 0)	/* cgroup_fd is set */
 #define TRACECORE_START_STOP_ON_CLOSE (1u << 1) /* the capture ends with this open file */
 
@@ -84,6 +103,9 @@ struct tracecore_watch {
  *   ESHUTDOWN   there are functions, and kernel.ftrace_enabled is 0
  *   EKEYREJECTED  the kernel is locked down for confidentiality
  *   EOPNOTSUPP  the kernel lacks a tracepoint that events needs
+ *   ENODEV      lbr_flags is set, and there is no working LBR
+ *   EPROTONOSUPPORT  this LBR lacks the filter that lbr_flags asks for
+ *   EUSERS      perf or the hypervisor will not share the LBR
  *
  * A module whose functions are traced cannot be unloaded until the capture stops.
  *
@@ -108,6 +130,10 @@ struct tracecore_start {
 	__aligned_u64 mark_globs; /* each ends in a NUL; a mark that matches one fires */
 	__u32 nr_watches;
 	__u32 mark_globs_size;
+	__aligned_u64 lbr_exits; /* __u32 *: the ids of functions whose returns take a snapshot */
+	__u32 nr_lbr_exits;
+	__u16 lbr_flags; /* TRACECORE_LBR_*; 0 leaves the LBR alone */
+	__u16 lbr_hz;	 /* samples a second on each CPU, or 0 */
 };
 
 #define TRACECORE_FIRING_NONE 0xffffffffu
@@ -134,6 +160,7 @@ enum tracecore_state {
 };
 
 #define TRACECORE_STATUS_TSC_UNSTABLE (1u << 0)
+#define TRACECORE_STATUS_LBR_SIMULATED (1u << 1) /* only in the tests' build of the module */
 
 /* All but size is written by the module. */
 struct tracecore_status {
@@ -147,6 +174,8 @@ struct tracecore_status {
 	__u32 tsc_khz;
 	__u32 max_functions;
 	__u32 note_size;
+	__u32 lbr_kind; /* enum tracecore_lbr_kind */
+	__u32 lbr_depth;
 };
 
 /* Reads the note. ESTALE if capture_id is not the current capture, ERANGE if it does not fit. */
@@ -176,7 +205,7 @@ struct tracecore_user_mark {
 #define TRACECORE_IOC_FIRING _IO(TRACECORE_IOC_TYPE, 0xc6) /* struct tracecore_firing */
 
 _Static_assert(sizeof(struct tracecore_function) == 16, "function");
-_Static_assert(sizeof(struct tracecore_start) == 96, "start");
-_Static_assert(sizeof(struct tracecore_status) == 48, "status");
+_Static_assert(sizeof(struct tracecore_start) == 112, "start");
+_Static_assert(sizeof(struct tracecore_status) == 56, "status");
 
 #endif /* _UAPI_TRACECORE_DEVICE_H */

@@ -135,6 +135,8 @@ enum tracecore_type {
 	TRACECORE_EXEC = 21,	  /* struct tracecore_exec, under the task's new identity */
 	TRACECORE_TASK_EXIT = 22, /* no payload; the task runs on in the kernel for a while */
 	TRACECORE_RENAME = 23,	  /* struct tracecore_peer, with the new name */
+	TRACECORE_BRANCHES =
+		24, /* struct tracecore_branches and its arrays; arg: TRACECORE_SIDE_* */
 };
 
 #define TRACECORE_ARG_MAX 0x3fffu
@@ -238,6 +240,46 @@ struct tracecore_exec {
 	__u32 reserved;
 };
 
+#define TRACECORE_BRANCH_MISPREDICTED (1u << 0)
+#define TRACECORE_BRANCH_PREDICTED (1u << 1) /* with neither, the source cannot tell */
+#define TRACECORE_BRANCH_IN_TRANSACTION (1u << 2)
+#define TRACECORE_BRANCH_ABORT (1u << 3)
+
+/* One taken branch. */
+struct tracecore_branch {
+	__u64 from;
+	__u64 to;
+	__u16 cycles; /* since the branch before it; 0 if unknown */
+	__u16 flags;
+	__u32 reserved;
+};
+
+enum tracecore_occasion {
+	TRACECORE_AT_SAMPLE = 0,
+	TRACECORE_AT_MARK = 1,
+	TRACECORE_AT_TRIGGER = 2,
+	TRACECORE_AT_EXIT = 3,	  /* of a kernel function */
+	TRACECORE_AT_REQUEST = 4, /* tracecore_lbr_snapshot() */
+};
+
+#define TRACECORE_BRANCHES_SIMULATED (1u << 0)	/* read from a model of the registers */
+#define TRACECORE_BRANCHES_SOFTWARE (1u << 1)	/* followed in software, without an LBR */
+#define TRACECORE_BRANCHES_CALL_STACK (1u << 2) /* the calls that are open, and no others */
+
+#define TRACECORE_BRANCHES_MAX 128u
+#define TRACECORE_FRAMES_MAX 96u
+
+/*
+ * A snapshot of the last branches. They follow it, newest first. Then come nr_frames
+ * __u64: the address that the thread had reached, and the return addresses outwards.
+ */
+struct tracecore_branches {
+	__u16 nr_branches;
+	__u16 nr_frames;
+	__u16 flags;
+	__u16 occasion; /* enum tracecore_occasion */
+};
+
 /*
  * Ids in per-CPU rings. Syscalls do not nest, and sigreturn and exec change their
  * number on the way, so any syscall's exit ends whichever syscall is open.
@@ -267,5 +309,7 @@ _Static_assert(sizeof(struct tracecore_block) == TRACECORE_HEADER_WORDS * sizeof
 	       "block header");
 _Static_assert(sizeof(struct tracecore_task) == 32, "task record");
 _Static_assert(sizeof(struct tracecore_peer) == 24, "peer record");
+_Static_assert(sizeof(struct tracecore_branch) == 24, "branch");
+_Static_assert(sizeof(struct tracecore_branches) == 8, "branches record");
 
 #endif /* _UAPI_TRACECORE_RING_H */

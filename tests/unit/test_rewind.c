@@ -107,7 +107,9 @@ struct outcome {
 static struct outcome record_and_show(const struct machine_setup *setup, uint64_t threshold_ns)
 {
 	struct outcome outcome = { 0 };
-	const struct tc_sink sink = { &outcome.shown, collect_call, collect_mark, NULL, NULL };
+	const struct tc_sink sink = { .context = &outcome.shown,
+				      .call = collect_call,
+				      .mark = collect_mark };
 	struct tc_trace *trace = machine_run(setup, &outcome.truth);
 	struct tc_decoder *decoder;
 	struct tc_error error;

@@ -76,6 +76,19 @@ struct tc_mark {
 	size_t size;
 };
 
+/* A snapshot of the last branches. It keeps calls, and counts inside them, as a mark does. */
+struct tc_branches {
+	const struct tc_thread *thread;
+	uint64_t ts_ns;
+	uint32_t cpu;
+	bool kernel_side;
+	uint16_t flags; /* TRACECORE_BRANCHES_* */
+	enum tracecore_occasion occasion;
+	const struct tracecore_branch *entries; /* newest first */
+	const uint64_t *frames;			/* innermost first */
+	uint32_t nr_entries, nr_frames;
+};
+
 enum tc_gap_cause {
 	TC_GAP_OVERWRITTEN,
 	TC_GAP_DROPPED,
@@ -121,6 +134,7 @@ struct tc_sink {
 	int (*mark)(void *context, const struct tc_mark *mark);
 	int (*gap)(void *context, const struct tc_gap *gap);
 	int (*sched)(void *context, const struct tc_sched *sched);
+	int (*branches)(void *context, const struct tc_branches *branches);
 };
 
 /* kept + rewound + overwritten + dropped is every event that the writers saw. */

@@ -93,6 +93,19 @@ struct tc_trace_muted {
 	uint64_t tsc;
 };
 
+/* The pid of the kernel's own mappings and places. */
+#define TC_PID_KERNEL UINT32_MAX
+
+/* Part of a file, mapped as code. It holds from @ns until a later one overlaps it. */
+struct tc_trace_mapping {
+	uint32_t pid;
+	uint64_t ns; /* 0 if it was there from the start */
+	uint64_t start, size;
+	uint64_t offset; /* of @start, in the file */
+	const char *path;
+	const char *build_id; /* in hex, or "" if unknown */
+};
+
 enum tc_ring_kind {
 	TC_RING_CPU,	/* task records say whose the events are */
 	TC_RING_THREAD, /* every event is one thread's */
