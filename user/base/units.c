@@ -156,6 +156,15 @@ int tc_percentage_parse(const char *text, double *share, struct tc_error *error)
 	return ret;
 }
 
+int tc_rate_parse(const char *text, uint64_t *hz, struct tc_error *error)
+{
+	static const struct unit units[] = { { 1, { "Hz" } }, { 1000, { "kHz" } }, { 0 } };
+	static const struct quantity rate = { "rate", "write a number with Hz or kHz, such as 1kHz",
+					      units };
+
+	return parse(&rate, text, hz, error);
+}
+
 int tc_count_parse(const char *text, uint64_t max, uint64_t *count, struct tc_error *error)
 {
 	static const struct quantity whole = { "whole number", "write digits, such as 10",

@@ -13,6 +13,8 @@ int tc_duration_parse(const char *text, uint64_t *ns, struct tc_error *error);
 int tc_size_parse(const char *text, uint64_t *bytes, struct tc_error *error);
 /* "10%", "2.5 %". Gives a share: 0.1 for 10%. */
 int tc_percentage_parse(const char *text, double *share, struct tc_error *error);
+/* "500Hz", "1.5 kHz". A fraction of a hertz rounds up. */
+int tc_rate_parse(const char *text, uint64_t *hz, struct tc_error *error);
 /* A whole decimal number from 0 to @max. */
 int tc_count_parse(const char *text, uint64_t max, uint64_t *count, struct tc_error *error);
 

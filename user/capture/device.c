@@ -9,6 +9,7 @@
 #include <unistd.h>
 
 #include "capture/clock.h"
+#include "capture/lbr.h"
 #include "capture/modules.h"
 #include "capture/note.h"
 #include "capture/source.h"
@@ -149,6 +150,16 @@ static int explain_refusal(const struct plan *plan, struct tc_error *error)
 		return tc_fail(
 			error, -EOPNOTSUPP,
 			"this kernel lacks a hook that the capture needs; try fewer --events");
+	case ENODEV:
+		return tc_fail(error, -EOPNOTSUPP,
+			       "--lbr cannot be had: the LBR does not respond; " TC_LBR_ALTERNATIVE);
+	case EPROTONOSUPPORT:
+		return tc_fail(error, -EOPNOTSUPP,
+			       "this CPU's LBR lacks that filter; change or drop --lbr-filter");
+	case EUSERS:
+		return tc_fail(error, -EUSERS,
+			       "--lbr cannot be had: perf or the hypervisor holds the LBR; end "
+			       "any 'perf record -b', or note that " TC_LBR_ALTERNATIVE);
 	default:
 		return tc_fail_errno(error, "the module refused to start");
 	}
@@ -160,14 +171,18 @@ static int start_with_triggers(const struct plan *plan, struct tracecore_start s
 	const tc_trigger_list *triggers = &plan->options->triggers;
 	char globs[TC_MARK_PATTERNS_SIZE];
 	tc_watch_list watches = { 0 };
+	tc_id_list exits = { 0 };
 	int result = tc_triggers_kernel_watches(triggers, note, &watches, error);
 
+	if (!result)
+		result = tc_lbr_plan(plan->options, &plan->functions, &start, &exits, error);
 	start.watches = (uintptr_t)watches.items;
 	start.nr_watches = watches.count;
 	start.mark_globs_size = tc_triggers_mark_globs(triggers, true, globs);
 	start.mark_globs = start.mark_globs_size ? (uintptr_t)globs : 0;
 	if (!result && ioctl(plan->device, TRACECORE_IOC_START, &start))
 		result = explain_refusal(plan, error);
+	free(exits.items);
 	free(watches.items);
 	return result;
 }
@@ -258,6 +273,8 @@ int tc_device_start(int device, const struct tc_capture_options *options, struct
 	struct plan plan = { .device = device, .options = options };
 	int result = tc_device_status(device, &plan.status, error);
 
+	if (!result)
+		result = tc_lbr_check_module(options, &plan.status, error);
 	if (result)
 		return result;
 	/* A private capture keeps the lock, so that its history lasts until it has been written. */

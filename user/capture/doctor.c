@@ -8,6 +8,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "capture/lbr.h"
 #include "capture/modules.h"
 #include "uapi/device.h"
 
@@ -262,18 +263,24 @@ static void check_tsc(struct machine *machine, struct tc_finding *finding)
 static void check_lbr(struct machine *machine, struct tc_finding *finding)
 {
 	long depth = strtol(read_line(machine, PMUS "/cpu/caps/branches", ""), NULL, 10);
+	struct tc_lbr_description lbr;
+	/* The module has tried the registers, where perf's word may be the hypervisor's. */
+	const bool asked = !*machine->root && tc_lbr_describe(&lbr);
 
 	if (!depth)
 		depth = strtol(read_line(machine, PMUS "/cpu_core/caps/branches", ""), NULL, 10);
-	if (depth > 0)
+	if (asked)
+		conclude(finding, lbr.works ? NULL : "only --lbr needs it; " TC_LBR_ALTERNATIVE,
+			 "%s%s", lbr.works ? "" : "no LBR: ", lbr.text);
+	else if (depth > 0)
 		conclude(finding, NULL, "the CPU keeps its last %ld branches", depth);
 	else if (has_cpu_flag(machine, "hypervisor"))
 		conclude(finding,
-			 "only branch records need it; for those, pass the host's PMU through",
+			 "only --lbr needs it: pass the host's PMU through, or use 'record --branches'",
 			 "no LBR: the hypervisor does not offer it");
 	else
 		conclude(finding,
-			 "only branch records need it; Intel Core and AMD Zen 4 CPUs have it",
+			 "only --lbr needs it: use an Intel Core or AMD Zen 4 CPU, or 'record --branches'",
 			 "no LBR: the kernel found none in this CPU");
 }
 

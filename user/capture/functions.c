@@ -53,6 +53,11 @@ static bool glob_matches(const char *glob, const char *module, const char *name)
 	return !strcmp(prefix, "kernel") || !fnmatch(prefix, *module ? module : "vmlinux", 0);
 }
 
+bool tc_function_matches(const struct tc_function *function, const char *glob)
+{
+	return glob_matches(glob, function->module, function->name);
+}
+
 static bool any_matches(const char *const *globs, size_t count, const struct tc_kallsym *symbol)
 {
 	for (size_t i = 0; i < count; i++) {

@@ -50,6 +50,8 @@ int tc_functions_choose(struct tc_functions *functions, const struct tc_capture_
 int tc_functions_drop_hooked(struct tc_functions *functions,
 			     const struct tc_capture_options *options, struct tc_error *error);
 
+/* @glob is as --kernel-fn takes it. */
+bool tc_function_matches(const struct tc_function *function, const char *glob);
 size_t tc_functions_count(const struct tc_functions *functions, enum tc_function_verdict verdict);
 bool tc_functions_have_faults(const struct tc_functions *functions);
 void tc_functions_free(struct tc_functions *functions);

@@ -54,6 +54,9 @@ void tc_capture_options_free(struct tc_capture_options *options)
 	free((void *)options->protected_globs.items);
 	free(options->pids.items);
 	free(options->triggers.items);
+	for (size_t i = 0; i < options->lbr.exits.count; i++)
+		free(options->lbr.exits.items[i]);
+	free((void *)options->lbr.exits.items);
 }
 
 /* Moves *@word past its @length characters to the next word, and returns that one's length. */

@@ -17,6 +17,13 @@ enum tc_source_kind {
 	TC_SOURCE_BPF,
 };
 
+struct tc_lbr_options {
+	uint16_t occasions;	/* TRACECORE_LBR_AT_* */
+	uint16_t filters;	/* the other TRACECORE_LBR_*; with no side, both */
+	uint16_t hz;		/* or 0 */
+	TC_ARRAY(char *) exits; /* owned; each is among the kernel globs too */
+};
+
 /* The strings are the caller's. */
 struct tc_capture_options {
 	enum tc_source_kind source;
@@ -39,6 +46,8 @@ struct tc_capture_options {
 	const char *command;				/* for the trace's description, or NULL */
 	bool private; /* it is one command's, and ends with this process */
 	bool verbose; /* warnings include libbpf's, and the verifier's log */
+
+	struct tc_lbr_options lbr;
 
 	tc_trigger_list triggers;
 	const char *output;	      /* STEM.trace, which firings are saved beside; or NULL */

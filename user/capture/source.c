@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "capture/dump.h"
+#include "capture/lbr.h"
 
 /* A `start` that can only be meant for the kernel fails instead. */
 static bool can_do_without_kernel(const struct tc_capture_options *options)
@@ -58,6 +59,27 @@ static int start_without_module(struct tc_source **source, const struct tc_captu
 	return start_without_kernel(source, *options, error);
 }
 
+/* No other source can stand in. */
+static int start_with_lbr(struct tc_source **source, const struct tc_capture_options *options,
+			  struct tc_error *error)
+{
+	struct tc_error reason;
+	int result;
+
+	if (options->source != TC_SOURCE_ANY && options->source != TC_SOURCE_MODULE)
+		return tc_fail(error, -EOPNOTSUPP,
+			       "--lbr needs the module to read the LBR, and the source is "
+			       "'%s'; " TC_LBR_ALTERNATIVE,
+			       tc_source_name(options->source));
+	result = tc_module_start(source, options, error);
+	if (result != -ENODEV && result != -EACCES)
+		return result;
+	reason = *error;
+	return tc_fail(error, result,
+		       "--lbr needs the module to read the LBR (%s); " TC_LBR_ALTERNATIVE,
+		       reason.message);
+}
+
 int tc_source_start(struct tc_source **source, const struct tc_capture_options *options,
 		    struct tc_loop *loop, struct tc_error *error)
 {
@@ -65,6 +87,8 @@ int tc_source_start(struct tc_source **source, const struct tc_capture_options *
 
 	if (result)
 		return result;
+	if (tc_lbr_wanted(options))
+		return start_with_lbr(source, options, error);
 	if (options->source == TC_SOURCE_NONE)
 		return tc_none_start(source, options, error);
 	if (options->source == TC_SOURCE_BPF)

@@ -6,6 +6,7 @@
 #include <string.h>
 
 #include "base/units.h"
+#include "capture/lbr.h"
 #include "capture/uprobes/choice.h"
 
 #define FIELD(name) offsetof(struct tc_capture_options, name)
@@ -26,6 +27,16 @@ static int parse_events(void *options, const char *text, struct tc_error *error)
 static int parse_pids(void *options, const char *text, struct tc_error *error)
 {
 	return tc_capture_add_pids(options, text, error);
+}
+
+static int parse_lbr(void *options, const char *text, struct tc_error *error)
+{
+	return tc_lbr_add_occasions(options, text, error);
+}
+
+static int parse_lbr_filter(void *options, const char *text, struct tc_error *error)
+{
+	return tc_lbr_add_filters(options, text, error);
 }
 
 static int parse_trigger(void *triggers, const char *text, struct tc_error *error)
@@ -110,6 +121,12 @@ const struct tc_option tc_capture_option_table[] = {
 	  tc_option_duration, FIELD(trigger_interval_ns) },
 	{ "max-firings", 0, "N", "save at most this many firings, and count the rest (default: 10)",
 	  tc_option_positive, FIELD(max_firings) },
+	{ "lbr", 0, "WHEN",
+	  "read the CPU's last branches at any of marks, triggers, exit:NAME and a rate such as 1kHz",
+	  parse_lbr, 0 },
+	{ "lbr-filter", 0, "LIST",
+	  "the branches to keep: any of user, kernel and call-stack (default: user,kernel)",
+	  parse_lbr_filter, 0 },
 	{ "verbose", 0, NULL, "if the kernel refuses BPF programs, show the verifier's log",
 	  tc_option_flag, FIELD(verbose) },
 	{ 0 },

@@ -5,6 +5,7 @@
 #include "base/text.h"
 #include "base/units.h"
 #include "capture/clock.h"
+#include "capture/lbr.h"
 #include "cli/capture.h"
 #include "cli/commands.h"
 
@@ -54,6 +55,24 @@ static void add_settings(struct tc_json *json, const struct tc_capture_status *s
 	tc_json_number(json, firings, "held_back", status->firings.held_back);
 }
 
+static bool describe_lbr(const struct tc_capture_status *status, struct tc_lbr_description *lbr)
+{
+	return status->source == TC_SOURCE_MODULE && tc_lbr_describe(lbr);
+}
+
+static void add_lbr(struct tc_json *json, const struct tc_capture_status *status)
+{
+	struct tc_lbr_description lbr;
+	struct json_object *object;
+
+	if (!describe_lbr(status, &lbr))
+		return;
+	object = tc_json_object(json, tc_json_root(json), "lbr");
+	tc_json_text(json, object, "kind", lbr.kind);
+	tc_json_number(json, object, "depth", lbr.depth);
+	tc_json_bool(json, object, "simulated", lbr.simulated);
+}
+
 static int print_json(struct tc_control *control, const void *context)
 {
 	const struct tc_capture_status *status = &control->status;
@@ -76,6 +95,7 @@ static int print_json(struct tc_control *control, const void *context)
 		add_settings(&json, status);
 	if (*status->stream.path)
 		add_stream(&json, &status->stream);
+	add_lbr(&json, status);
 	return tc_json_print(&json, stdout, &error) ? tc_cli_fail(&error) : TC_EXIT_DONE;
 }
 
@@ -124,6 +144,7 @@ static int print_text(struct tc_control *control, const void *context)
 		[TC_CAPTURE_STOPPED] = "; 'tracectl dump' shows the history",
 	};
 	const struct tc_capture_status *status = &control->status;
+	struct tc_lbr_description lbr;
 
 	(void)context;
 	printf("state      %s%s\n", state_names[status->state], advice[status->state]);
@@ -131,6 +152,8 @@ static int print_text(struct tc_control *control, const void *context)
 		print_settings(status);
 	if (*status->stream.path)
 		print_stream(&status->stream);
+	if (describe_lbr(status, &lbr))
+		printf("lbr        %s\n", lbr.text);
 	if (control->keeper_pid)
 		printf("keeper     pid %d\n", control->keeper_pid);
 	if (*control->notice.message)

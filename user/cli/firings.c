@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/units.h"
+#include "capture/lbr.h"
 #include "capture/trigger_files.h"
 #include "capture/trigger_plan.h"
 #include "cli/cli.h"
@@ -12,6 +13,8 @@ int tc_cli_plan_triggers(struct tc_capture_options *options)
 {
 	struct tc_error error;
 
+	if (tc_lbr_check_options(options, &error))
+		return tc_cli_usage("%s", error.message);
 	if ((options->triggers.count || (options->output && !options->program)) &&
 	    !tc_firing_files_possible(options->output))
 		return tc_cli_usage(
