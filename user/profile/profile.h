@@ -26,6 +26,8 @@ struct tc_profile_job {
 	struct tc_import_options import;
 	void (*warn)(const char *format, ...) __attribute__((format(printf, 1, 2)));
 	struct tc_profile_tally tally;
+	bool json;	     /* for the report */
+	bool fold_recursion; /* in contexts */
 };
 
 /* Each address is one of the binary's instructions, as linked, or TC_EXTERNAL. */
