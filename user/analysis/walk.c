@@ -23,6 +23,8 @@ static bool in_window(const struct tc_window *window, const struct tc_item *item
 					  item->call.start_ns + item->call.dur_ns);
 	if (item->kind == TC_ITEM_MARK)
 		return tc_window_overlaps(window, item->mark.ts_ns, item->mark.ts_ns);
+	if (item->kind == TC_ITEM_BRANCHES)
+		return tc_window_overlaps(window, item->branches.ts_ns, item->branches.ts_ns);
 	return tc_window_overlaps(window, item->gap.start_ns, item->gap.end_ns);
 }
 
@@ -86,7 +88,7 @@ static int replay(const struct tc_walk *walk, const struct tc_decoder *decoder,
 		.window = tc_filter_window(walk->filter, totals->first_ns),
 		.named = calloc((size_t)nr_functions + 1, sizeof(bool)),
 		.match_depth = NO_MATCH,
-		.nr_items = totals->calls + totals->marks + totals->gaps,
+		.nr_items = totals->calls + totals->marks + totals->snapshots + totals->gaps,
 	};
 	int ret = threads && walker.named ? 0 : tc_fail_memory(error);
 

@@ -49,7 +49,7 @@ struct tc_call {
 	const struct tc_thread *thread;
 	uint64_t start_ns, dur_ns;
 	uint64_t self_ns; /* less the kept calls directly inside */
-	/* How many of the thread's calls, marks and gaps, delivered just before, lie inside. */
+	/* How many of the thread's calls, marks, snapshots and gaps just before lie inside. */
 	uint64_t nr_inside;
 	uint64_t arg;
 	/*
@@ -144,6 +144,8 @@ struct tc_decode_totals {
 	uint64_t overwritten;
 	uint64_t dropped;
 	uint64_t calls, flagged_calls, marks, sched, gaps; /* delivered */
+	uint64_t snapshots;
+	uint32_t snapshot_flags; /* the TRACECORE_BRANCHES_* that any of them has */
 	uint64_t first_ns, last_ns;
 	uint64_t threshold_ns; /* the greater of the file's and the run's */
 };
@@ -187,6 +189,7 @@ const struct tc_function *tc_decoder_function(const struct tc_decoder *decoder, 
 /* The names that users see: "tail-out", "overwritten" and so on. */
 const char *tc_call_end_name(enum tc_call_end end);
 const char *tc_call_flag_name(uint32_t flag); /* one of TC_CALL_* */
+const char *tc_occasion_name(enum tracecore_occasion occasion);
 const char *tc_gap_cause_name(enum tc_gap_cause cause);
 
 #endif /* TC_DECODE_DECODE_H */

@@ -5,6 +5,12 @@
 /* Since Linux 6.11, a return hook enters the kernel by this syscall. */
 #define ID_URETPROBE (TRACECORE_ID_SYSCALL + 335)
 
+static bool is_kernel_side(const struct tc_source *source, __u64 record)
+{
+	return tc_source_is_kernel(source) &&
+	       tracecore_extended_arg(record) == TRACECORE_SIDE_KERNEL;
+}
+
 static int put_mark(struct tc_run *run, struct tc_source *source, const __u64 *record)
 {
 	struct tc_calls *calls = &source->task->calls;
@@ -12,8 +18,7 @@ static int put_mark(struct tc_run *run, struct tc_source *source, const __u64 *r
 		.thread = calls->thread,
 		.ts_ns = tc_timeline_ns(&run->out.line, calls->now.time),
 		.cpu = source->stream.cpu,
-		.kernel_side = tc_source_is_kernel(source) &&
-			       tracecore_extended_arg(*record) == TRACECORE_SIDE_KERNEL,
+		.kernel_side = is_kernel_side(source, *record),
 		.typed = tc_record_is(*record, TRACECORE_TYPED),
 		.data = (const char *)(record + 1),
 	};
@@ -30,6 +35,21 @@ static int put_mark(struct tc_run *run, struct tc_source *source, const __u64 *r
 	}
 	tc_stack_flag(mark.kernel_side ? &calls->kernel : &calls->user, TC_FRAME_MARKED);
 	return tc_output_mark(&run->out, &calls->now, &mark);
+}
+
+static int put_branches(struct tc_run *run, struct tc_source *source, const __u64 *record)
+{
+	struct tc_calls *calls = &source->task->calls;
+	struct tc_branches branches = {
+		.thread = calls->thread,
+		.ts_ns = tc_timeline_ns(&run->out.line, calls->now.time),
+		.cpu = source->stream.cpu,
+		.kernel_side = is_kernel_side(source, *record),
+	};
+
+	tc_record_branches(record, &branches);
+	tc_stack_flag(branches.kernel_side ? &calls->kernel : &calls->user, TC_FRAME_MARKED);
+	return tc_output_branches(&run->out, &calls->now, &branches);
 }
 
 static int put_loss(struct tc_run *run, struct tc_source *source, const __u64 *record)
@@ -132,6 +152,8 @@ static int put_extended(struct tc_run *run, struct tc_source *source, const __u6
 	case TRACECORE_MARK:
 	case TRACECORE_TYPED:
 		return put_mark(run, source, record);
+	case TRACECORE_BRANCHES:
+		return put_branches(run, source, record);
 	case TRACECORE_SWITCH:
 	case TRACECORE_WAKEUP:
 	case TRACECORE_FORK:

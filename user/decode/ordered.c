@@ -13,10 +13,12 @@
 #include "decode/spill.h"
 
 #define MEMORY_LIMIT (8u << 20)
-/* More than any record takes beside a mark's data. */
+/* More than any record takes beside a mark's data or a snapshot's arrays. */
 #define RECORD_ROOM (sizeof(struct tc_item) + 9)
 /* A kind of record beside the items' own, which are stored as they stand. */
-#define SHORT_CALL 3
+#define SHORT_CALL 4
+#define FORM_BITS 3
+#define FORM_MASK ((1u << FORM_BITS) - 1)
 
 /* Nearly every call fits in this. */
 struct short_call {
@@ -43,6 +45,10 @@ struct tc_ordered {
 	struct tc_spill_file reversed_file;
 	struct tc_spill_stack reversed;
 	TC_ARRAY(struct held_call) held;
+
+	/* The arrays of the snapshot that was popped last: in a stack they are not aligned. */
+	struct tracecore_branch entries[TRACECORE_BRANCHES_MAX];
+	uint64_t frames[TRACECORE_FRAMES_MAX];
 };
 
 /* A number is its low bytes, then their count, so that it reads backwards. */
@@ -113,13 +119,41 @@ static inline const unsigned char *take_short(const struct tc_ordered *ordered,
 	return (const unsigned char *)record;
 }
 
-/* @body is the call, mark or gap. */
+static unsigned char *put_branches(unsigned char *at, const struct tc_branches *branches)
+{
+	at = put_bytes(at, branches->entries, branches->nr_entries * sizeof(*branches->entries));
+	at = put_bytes(at, branches->frames, branches->nr_frames * sizeof(*branches->frames));
+	return put_bytes(at, branches, sizeof(*branches));
+}
+
+static const unsigned char *take_branches(struct tc_ordered *ordered, const unsigned char *end,
+					  struct tc_branches *branches)
+{
+	end = take_bytes(end, branches, sizeof(*branches));
+	branches->entries = ordered->entries;
+	branches->frames = ordered->frames;
+	end = take_bytes(end, ordered->frames, branches->nr_frames * sizeof(*branches->frames));
+	return take_bytes(end, ordered->entries, branches->nr_entries * sizeof(*branches->entries));
+}
+
+static inline size_t data_size(enum tc_item_kind kind, const void *body)
+{
+	const struct tc_branches *branches = body;
+	const struct tc_mark *mark = body;
+
+	if (kind == TC_ITEM_BRANCHES)
+		return branches->nr_entries * sizeof(*branches->entries) +
+		       branches->nr_frames * sizeof(*branches->frames);
+	return kind == TC_ITEM_MARK ? mark->size : 0;
+}
+
+/* @body is the call, mark, gap or snapshot. */
 static inline int push(struct tc_spill_file *file, struct tc_spill_stack *stack,
 		       enum tc_item_kind kind, const void *body, uint64_t depth,
 		       struct tc_error *error)
 {
 	const struct tc_mark *mark = body;
-	size_t room = RECORD_ROOM + (kind == TC_ITEM_MARK ? mark->size : 0);
+	size_t room = RECORD_ROOM + data_size(kind, body);
 	const unsigned int form = kind == TC_ITEM_CALL && is_short(body) ? SHORT_CALL : kind;
 	unsigned char *at;
 
@@ -136,14 +170,16 @@ static inline int push(struct tc_spill_file *file, struct tc_spill_stack *stack,
 		at = put_bytes(at, body, sizeof(struct tc_call));
 	else if (kind == TC_ITEM_MARK)
 		at = put_bytes(put_bytes(at, mark->data, mark->size), mark, sizeof(*mark));
+	else if (kind == TC_ITEM_BRANCHES)
+		at = put_branches(at, body);
 	else
 		at = put_bytes(at, body, sizeof(struct tc_gap));
-	stack->used = (size_t)(put(at, depth << 2 | form) - stack->data);
+	stack->used = (size_t)(put(at, depth << FORM_BITS | form) - stack->data);
 	return 0;
 }
 
 /* Returns 1 and an item that lacks a call's thread, 0 at the bottom, or an error. */
-static inline int pop(const struct tc_ordered *ordered, struct tc_spill_file *file,
+static inline int pop(struct tc_ordered *ordered, struct tc_spill_file *file,
 		      struct tc_spill_stack *stack, struct tc_item *item)
 {
 	int ret = stack->used ? 1 : tc_spill_refill(file, stack, ordered->error);
@@ -154,9 +190,9 @@ static inline int pop(const struct tc_ordered *ordered, struct tc_spill_file *fi
 		return ret;
 	end = stack->data + stack->used;
 	tag = take(&end);
-	item->kind = (enum tc_item_kind)(tag & 3);
-	item->depth = tag >> 2;
-	if ((tag & 3) == SHORT_CALL) {
+	item->kind = (enum tc_item_kind)(tag & FORM_MASK);
+	item->depth = tag >> FORM_BITS;
+	if ((tag & FORM_MASK) == SHORT_CALL) {
 		item->kind = TC_ITEM_CALL;
 		end = take_short(ordered, end, &item->call);
 	} else if (item->kind == TC_ITEM_CALL) {
@@ -165,6 +201,8 @@ static inline int pop(const struct tc_ordered *ordered, struct tc_spill_file *fi
 		end = take_bytes(end, &item->mark, sizeof(item->mark));
 		end -= item->mark.size;
 		item->mark.data = (const char *)end;
+	} else if (item->kind == TC_ITEM_BRANCHES) {
+		end = take_branches(ordered, end, &item->branches);
 	} else {
 		end = take_bytes(end, &item->gap, sizeof(item->gap));
 	}
@@ -222,6 +260,11 @@ static int collect_gap(void *context, const struct tc_gap *gap)
 	return collect(context, gap->thread, TC_ITEM_GAP, gap);
 }
 
+static int collect_branches(void *context, const struct tc_branches *branches)
+{
+	return collect(context, branches->thread, TC_ITEM_BRANCHES, branches);
+}
+
 struct tc_sink tc_ordered_sink(struct tc_ordered *ordered)
 {
 	return (struct tc_sink){
@@ -229,6 +272,7 @@ struct tc_sink tc_ordered_sink(struct tc_ordered *ordered)
 		.call = collect_call,
 		.mark = collect_mark,
 		.gap = collect_gap,
+		.branches = collect_branches,
 	};
 }
 

@@ -13,6 +13,7 @@ enum tc_item_kind {
 	TC_ITEM_CALL,
 	TC_ITEM_MARK,
 	TC_ITEM_GAP,
+	TC_ITEM_BRANCHES,
 };
 
 struct tc_item {
@@ -22,6 +23,7 @@ struct tc_item {
 		struct tc_call call; /* its nr_inside items come next */
 		struct tc_mark mark;
 		struct tc_gap gap;
+		struct tc_branches branches;
 	};
 };
 

@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: MIT
 #include "decode/output.h"
 
+#include "base/array.h"
+
 int tc_output_mark(struct tc_output *out, struct tc_point *at, const struct tc_mark *mark)
 {
 	if (!tc_output_admit(out, mark->ts_ns, 1))
@@ -8,6 +10,17 @@ int tc_output_mark(struct tc_output *out, struct tc_point *at, const struct tc_m
 	at->items++;
 	out->totals.marks++;
 	return out->sink.mark ? out->sink.mark(out->sink.context, mark) : 0;
+}
+
+int tc_output_branches(struct tc_output *out, struct tc_point *at,
+		       const struct tc_branches *branches)
+{
+	if (!tc_output_admit(out, branches->ts_ns, 1))
+		return 0;
+	at->items++;
+	out->totals.snapshots++;
+	out->totals.snapshot_flags |= branches->flags;
+	return out->sink.branches ? out->sink.branches(out->sink.context, branches) : 0;
 }
 
 int tc_output_gap(struct tc_output *out, struct tc_point *at, const struct tc_gap *gap)
@@ -65,4 +78,15 @@ const char *tc_gap_cause_name(enum tc_gap_cause cause)
 	};
 
 	return names[cause];
+}
+
+const char *tc_occasion_name(enum tracecore_occasion occasion)
+{
+	static const char *const names[] = {
+		[TRACECORE_AT_SAMPLE] = "sample",   [TRACECORE_AT_MARK] = "mark",
+		[TRACECORE_AT_TRIGGER] = "trigger", [TRACECORE_AT_EXIT] = "exit",
+		[TRACECORE_AT_REQUEST] = "request",
+	};
+
+	return occasion < TC_ARRAY_SIZE(names) ? names[occasion] : "unknown";
 }

@@ -26,6 +26,8 @@ struct tc_output {
 
 /* Each returns the sink's result. @at is the thread's present, or NULL for a whole CPU's gap. */
 int tc_output_mark(struct tc_output *out, struct tc_point *at, const struct tc_mark *mark);
+int tc_output_branches(struct tc_output *out, struct tc_point *at,
+		       const struct tc_branches *branches);
 int tc_output_gap(struct tc_output *out, struct tc_point *at, const struct tc_gap *gap);
 int tc_output_sched(struct tc_output *out, struct tc_sched *sched);
 

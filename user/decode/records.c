@@ -14,6 +14,7 @@ static const uint8_t least_payload[] = {
 	[TRACECORE_FORK] = sizeof(struct tracecore_peer),
 	[TRACECORE_EXEC] = sizeof(struct tracecore_exec),
 	[TRACECORE_RENAME] = sizeof(struct tracecore_peer),
+	[TRACECORE_BRANCHES] = sizeof(struct tracecore_branches),
 };
 
 bool tc_block_is_sound(const struct tracecore_block *block)
@@ -21,6 +22,31 @@ bool tc_block_is_sound(const struct tracecore_block *block)
 	return block->magic == TRACECORE_BLOCK_MAGIC &&
 	       block->version == TRACECORE_FORMAT_VERSION && block->seq &&
 	       tracecore_state_words(block->state) >= TRACECORE_HEADER_WORDS;
+}
+
+static bool branches_fit(const __u64 *record, size_t size)
+{
+	struct tracecore_branches header;
+
+	tc_record_read(record, &header);
+	return header.nr_branches <= TRACECORE_BRANCHES_MAX &&
+	       header.nr_frames <= TRACECORE_FRAMES_MAX &&
+	       sizeof(header) + header.nr_branches * sizeof(struct tracecore_branch) +
+			       header.nr_frames * sizeof(__u64) <=
+		       size;
+}
+
+void tc_record_branches(const __u64 *record, struct tc_branches *branches)
+{
+	struct tracecore_branches header;
+
+	tc_record_read(record, &header);
+	branches->flags = header.flags;
+	branches->occasion = header.occasion;
+	branches->nr_entries = header.nr_branches;
+	branches->nr_frames = header.nr_frames;
+	branches->entries = (const struct tracecore_branch *)(record + 2);
+	branches->frames = (const uint64_t *)(branches->entries + header.nr_branches);
 }
 
 size_t tc_record_length(const __u64 *record, const __u64 *end)
@@ -40,6 +66,8 @@ size_t tc_record_length(const __u64 *record, const __u64 *end)
 		if (typed.size > words * sizeof(__u64) - sizeof(typed))
 			return 0;
 	}
+	if (type == TRACECORE_BRANCHES && !branches_fit(record, words * sizeof(__u64)))
+		return 0;
 	return 1 + words;
 }
 

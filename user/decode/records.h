@@ -8,13 +8,16 @@
 #include <stdint.h>
 #include <string.h>
 
-#include "uapi/ring.h"
+#include "decode/decode.h"
 
 /* True if the header is of a format that we read. */
 bool tc_block_is_sound(const struct tracecore_block *block);
 
 /* The words that the record takes, or 0 if it is malformed or runs past @end. */
 size_t tc_record_length(const __u64 *record, const __u64 *end);
+
+/* Fills in all that a measured snapshot says of itself. The arrays point into it. */
+void tc_record_branches(const __u64 *record, struct tc_branches *branches);
 
 /* The first reading of the TSC from @record on that is not @tsc, or else @tsc. */
 struct tracecore_time tc_record_next_time(const __u64 *record, const __u64 *end, uint64_t tsc);

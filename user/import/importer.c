@@ -1,7 +1,9 @@
 // SPDX-License-Identifier: MIT
 #include "import/importer.h"
 
+#include <fcntl.h>
 #include <stdarg.h>
+#include <unistd.h>
 
 void tc_import_problem(struct tc_import *import, const char *format, ...)
 {
@@ -13,4 +15,46 @@ void tc_import_problem(struct tc_import *import, const char *format, ...)
 	vsnprintf(import->problems[import->nr_problems++], sizeof(import->problems[0]), format,
 		  args);
 	va_end(args);
+}
+
+int tc_import_begin(struct tc_import *import, const char *path,
+		    const struct tc_import_options *options, struct tc_error *error)
+{
+	static const struct tc_import_options defaults;
+	/* Without O_NONBLOCK, opening a FIFO would wait for a writer. */
+	const int fd = open(path, O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
+
+	if (fd < 0)
+		return tc_fail_errno(error, "cannot open %s", path);
+	*import = (struct tc_import){ .path = path,
+				      .options = options ?: &defaults,
+				      .file = fdopen(fd, "r") };
+	if (!import->file) {
+		close(fd);
+		return tc_fail_memory(error);
+	}
+	return 0;
+}
+
+int tc_import_sniff(struct tc_import *import, void *start, size_t size, struct tc_error *error)
+{
+	const int ret = tc_trace_check_file(fileno(import->file), import->path, &import->size,
+					    error);
+
+	if (ret)
+		return ret;
+	size = fread(start, 1, size, import->file);
+	if (ferror(import->file) || fseeko(import->file, 0, SEEK_SET))
+		return tc_fail_errno(error, "cannot read %s", import->path);
+	return (int)size;
+}
+
+int tc_import_open_trace(struct tc_trace **trace, const struct tc_import *import,
+			 struct tc_error *error)
+{
+	const int fd = fcntl(fileno(import->file), F_DUPFD_CLOEXEC, 0);
+
+	if (fd < 0)
+		return tc_fail_errno(error, "cannot open %s", import->path);
+	return tc_trace_open(trace, fd, import->path, error);
 }

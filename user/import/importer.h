@@ -27,4 +27,13 @@ struct tc_import {
 void tc_import_problem(struct tc_import *import, const char *format, ...)
 	__attribute__((format(printf, 2, 3)));
 
+/* Opens @path as import->file, for the caller to close. @options may be NULL. */
+int tc_import_begin(struct tc_import *import, const char *path,
+		    const struct tc_import_options *options, struct tc_error *error);
+/* Sets import->size, copies the file's first bytes and goes back. Returns how many, or an error. */
+int tc_import_sniff(struct tc_import *import, void *start, size_t size, struct tc_error *error);
+/* For a file that is a trace already. */
+int tc_import_open_trace(struct tc_trace **trace, const struct tc_import *import,
+			 struct tc_error *error);
+
 #endif /* TC_IMPORT_IMPORTER_H */

@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: MIT
 #include "import/open.h"
 
-#include <fcntl.h>
 #include <unistd.h>
 
 #include "base/array.h"
@@ -43,11 +42,8 @@ static int convert(struct tc_trace **trace, const struct importer *importer,
 
 static int open_trace(struct tc_trace **trace, struct tc_import *import, struct tc_error *error)
 {
-	int ret, fd = fcntl(fileno(import->file), F_DUPFD_CLOEXEC, 0);
+	int ret = tc_import_open_trace(trace, import, error);
 
-	if (fd < 0)
-		return tc_fail_errno(error, "cannot open %s", import->path);
-	ret = tc_trace_open(trace, fd, import->path, error);
 	if (ret || !import->options->binary)
 		return ret;
 	ret = tc_import_late_names(*trace, import->options->binary, error);
@@ -59,15 +55,11 @@ static int open_trace(struct tc_trace **trace, struct tc_import *import, struct 
 static int open_by_content(struct tc_trace **trace, struct tc_import *import,
 			   struct tc_error *error)
 {
-	int ret = tc_trace_check_file(fileno(import->file), import->path, &import->size, error);
 	uint8_t start[SNIFF_SIZE];
-	size_t size;
+	const int size = tc_import_sniff(import, start, sizeof(start), error);
 
-	if (ret)
-		return ret;
-	size = fread(start, 1, sizeof(start), import->file);
-	if (ferror(import->file) || fseeko(import->file, 0, SEEK_SET))
-		return tc_fail_errno(error, "cannot read %s", import->path);
+	if (size < 0)
+		return size;
 	if (tc_trace_recognise(start, size))
 		return open_trace(trace, import, error);
 	for (size_t i = 0; i < TC_ARRAY_SIZE(importers); i++)
@@ -82,18 +74,11 @@ static int open_by_content(struct tc_trace **trace, struct tc_import *import,
 int tc_import_open(struct tc_trace **trace, const char *path,
 		   const struct tc_import_options *options, struct tc_error *error)
 {
-	static const struct tc_import_options defaults;
-	struct tc_import import = { .path = path, .options = options ?: &defaults };
-	/* Without O_NONBLOCK, opening a FIFO would wait for a writer. */
-	int ret, fd = open(path, O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
+	struct tc_import import;
+	int ret = tc_import_begin(&import, path, options, error);
 
-	if (fd < 0)
-		return tc_fail_errno(error, "cannot open %s", path);
-	import.file = fdopen(fd, "r");
-	if (!import.file) {
-		close(fd);
-		return tc_fail_memory(error);
-	}
+	if (ret)
+		return ret;
 	ret = open_by_content(trace, &import, error);
 	fclose(import.file);
 	return ret;

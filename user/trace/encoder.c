@@ -3,6 +3,7 @@
 
 #include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
 
 #include "base/array.h"
 
@@ -216,6 +217,24 @@ void tc_encoder_typed(struct tc_encoder *encoder, uint64_t tsc, uint32_t side, u
 		memcpy(payload + sizeof(header), data, header.size);
 	tc_encoder_extended(encoder, tsc, TRACECORE_TYPED, side, payload,
 			    sizeof(header) + header.size);
+}
+
+void tc_encoder_branches(struct tc_encoder *encoder, uint64_t tsc, uint32_t side,
+			 const struct tracecore_branches *header,
+			 const struct tracecore_branch *entries, const uint64_t *frames)
+{
+	uint8_t payload[TRACECORE_PAYLOAD_WORDS_MAX * WORD], *at;
+	struct tracecore_branches kept = *header;
+
+	kept.nr_branches = MIN(kept.nr_branches, TRACECORE_BRANCHES_MAX);
+	kept.nr_frames = MIN(kept.nr_frames, TRACECORE_FRAMES_MAX);
+	at = mempcpy(payload, &kept, sizeof(kept));
+	if (kept.nr_branches)
+		at = mempcpy(at, entries, kept.nr_branches * sizeof(*entries));
+	if (kept.nr_frames)
+		at = mempcpy(at, frames, kept.nr_frames * sizeof(*frames));
+	tc_encoder_extended(encoder, tsc, TRACECORE_BRANCHES, side, payload,
+			    (size_t)(at - payload));
 }
 
 void tc_encoder_lost(struct tc_encoder *encoder, uint64_t tsc, enum tracecore_loss cause,

@@ -39,6 +39,10 @@ void tc_encoder_mark(struct tc_encoder *encoder, uint64_t tsc, uint32_t side, co
 		     size_t size);
 void tc_encoder_typed(struct tc_encoder *encoder, uint64_t tsc, uint32_t side, uint32_t type,
 		      const void *data, size_t size);
+/* Keeps the newest TRACECORE_BRANCHES_MAX entries and the innermost TRACECORE_FRAMES_MAX frames. */
+void tc_encoder_branches(struct tc_encoder *encoder, uint64_t tsc, uint32_t side,
+			 const struct tracecore_branches *header,
+			 const struct tracecore_branch *entries, const uint64_t *frames);
 /* @events is 0 if unknown. */
 void tc_encoder_lost(struct tc_encoder *encoder, uint64_t tsc, enum tracecore_loss cause,
 		     uint64_t events);

@@ -16,6 +16,7 @@
 #define TC_CHUNK_SIZE_MAX (8u << 20) /* of a body, stored or decompressed */
 #define TC_RINGS_MAX (1u << 20)
 #define TC_NAMES_MAX (8u << 20)
+#define TC_MAPPINGS_MAX (1u << 20)
 #define TC_NAMES_SIZE_MAX (512u << 20)
 #define TC_TEXT_MAX 65535u /* a writer shortens any longer name, path or command */
 
@@ -29,13 +30,15 @@ struct tc_file_header {
 #define TC_CHUNK_MAGIC TC_FOURCC('T', 'C', 'C', 'K')
 
 enum tc_chunk_type {
-	TC_CHUNK_META = TC_FOURCC('M', 'E', 'T', 'A'),	  /* JSON */
-	TC_CHUNK_NAMES = TC_FOURCC('N', 'A', 'M', 'E'),	  /* tc_file_name, ... */
-	TC_CHUNK_RING = TC_FOURCC('R', 'I', 'N', 'G'),	  /* tc_file_ring */
-	TC_CHUNK_BLOCKS = TC_FOURCC('B', 'L', 'K', 'S'),  /* tc_file_blocks, then columns */
-	TC_CHUNK_UNNAMED = TC_FOURCC('A', 'D', 'D', 'R'), /* optional: tc_file_unnamed, ... */
-	TC_CHUNK_MUTED = TC_FOURCC('M', 'U', 'T', 'E'),	  /* optional: tc_trace_muted, ... */
-	TC_CHUNK_END = TC_FOURCC('D', 'O', 'N', 'E'),	  /* each ring's number of BLKS chunks */
+	TC_CHUNK_META = TC_FOURCC('M', 'E', 'T', 'A'),	   /* JSON */
+	TC_CHUNK_NAMES = TC_FOURCC('N', 'A', 'M', 'E'),	   /* tc_file_name, ... */
+	TC_CHUNK_RING = TC_FOURCC('R', 'I', 'N', 'G'),	   /* tc_file_ring */
+	TC_CHUNK_BLOCKS = TC_FOURCC('B', 'L', 'K', 'S'),   /* tc_file_blocks, then columns */
+	TC_CHUNK_UNNAMED = TC_FOURCC('A', 'D', 'D', 'R'),  /* optional: tc_file_unnamed, ... */
+	TC_CHUNK_MUTED = TC_FOURCC('M', 'U', 'T', 'E'),	   /* optional: tc_trace_muted, ... */
+	TC_CHUNK_MAPPINGS = TC_FOURCC('M', 'A', 'P', 'S'), /* optional: tc_file_mapping, ... */
+	TC_CHUNK_PLACES = TC_FOURCC('P', 'L', 'A', 'C'),   /* optional: tc_file_place, ... */
+	TC_CHUNK_END = TC_FOURCC('D', 'O', 'N', 'E'),	   /* each ring's number of BLKS chunks */
 };
 
 /* A reader that does not know the type must refuse the file. */
@@ -74,6 +77,20 @@ struct tc_file_unnamed {
 	uint64_t offset;
 };
 
+/* Followed by the path and the build id, each ending in a NUL. */
+struct tc_file_mapping {
+	uint32_t pid;
+	uint32_t reserved;
+	uint64_t ns;
+	uint64_t start, size, offset;
+};
+
+/* Followed by the function and the source file, each ending in a NUL. */
+struct tc_file_place {
+	uint64_t key, offset, address;
+	uint32_t within, line;
+};
+
 struct tc_file_ring {
 	uint32_t kind;
 	uint32_t image;
@@ -109,6 +126,8 @@ _Static_assert(sizeof(struct tc_chunk) == 40, "chunk header");
 _Static_assert(sizeof(struct tc_file_name) == 12, "name");
 _Static_assert(sizeof(struct tc_file_unnamed) == 16, "unnamed");
 _Static_assert(sizeof(struct tc_trace_muted) == 16, "muted");
+_Static_assert(sizeof(struct tc_file_mapping) == 40, "mapping");
+_Static_assert(sizeof(struct tc_file_place) == 32, "place");
 _Static_assert(sizeof(struct tc_file_ring) == 40, "ring");
 _Static_assert(sizeof(struct tc_file_blocks) == 144, "blocks");
 

@@ -37,6 +37,9 @@ struct tc_trace {
 	TC_ARRAY(char *) name_texts;
 	size_t nr_names, names_size;
 	TC_ARRAY(struct tc_trace_muted) muted;
+	TC_ARRAY(struct tc_trace_mapping) mappings;
+	struct tc_map spaces; /* from a pid to its mappings */
+	TC_ARRAY(struct tc_trace_place) places;
 	TC_ARRAY(char *) problems;
 
 	ZSTD_DCtx *zstd;
@@ -66,6 +69,8 @@ void tc_chunk_note_damage(struct tc_trace *trace, uint64_t offset);
 /* Fills in the trace's tables from one pass over the chunks. */
 int tc_trace_scan(struct tc_trace *trace, struct tc_error *error);
 
+/* Takes over @text, a chunk's content that must end in a NUL, and counts it as names. */
+int tc_names_keep(struct tc_trace *trace, char *text, size_t size, struct tc_error *error);
 /* Takes over @text, the content of a names chunk. */
 int tc_names_add(struct tc_trace *trace, uint32_t image, char *text, size_t size,
 		 struct tc_error *error);
@@ -74,5 +79,11 @@ int tc_names_add_unnamed(struct tc_trace *trace, uint32_t image, char *text, siz
 			 struct tc_error *error);
 void tc_names_sort(struct tc_trace *trace);
 void tc_names_free(struct tc_trace *trace);
+
+/* These two take over @text. */
+int tc_places_add_mappings(struct tc_trace *trace, char *text, size_t size, struct tc_error *error);
+int tc_places_add(struct tc_trace *trace, char *text, size_t size, struct tc_error *error);
+int tc_places_index(struct tc_trace *trace, struct tc_error *error);
+void tc_places_free(struct tc_trace *trace);
 
 #endif /* TC_TRACE_INTERNAL_H */

@@ -52,11 +52,9 @@ static const char *parse_name(struct tc_trace_name *name, const char *at, const 
 	return file + strlen(file) + 1;
 }
 
-static int keep_text(struct tc_trace *trace, uint32_t image, char *text, size_t size,
-		     struct image **table, struct tc_error *error)
+int tc_names_keep(struct tc_trace *trace, char *text, size_t size, struct tc_error *error)
 {
-	*table = get_image(trace, image);
-	if (!*table || tc_array_push(&trace->name_texts, text)) {
+	if (tc_array_push(&trace->name_texts, text)) {
 		free(text);
 		return tc_fail_memory(error);
 	}
@@ -65,6 +63,15 @@ static int keep_text(struct tc_trace *trace, uint32_t image, char *text, size_t 
 		return tc_fail(error, -E2BIG, "%s is over the limit of %u MiB of names",
 			       trace->name, TC_NAMES_SIZE_MAX >> 20);
 	return !size || text[size - 1] ? -EBADMSG : 0;
+}
+
+static int keep_text(struct tc_trace *trace, uint32_t image, char *text, size_t size,
+		     struct image **table, struct tc_error *error)
+{
+	const int ret = tc_names_keep(trace, text, size, error);
+
+	*table = get_image(trace, image);
+	return ret ?: *table ? 0 : tc_fail_memory(error);
 }
 
 int tc_names_add(struct tc_trace *trace, uint32_t image, char *text, size_t size,

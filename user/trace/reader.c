@@ -107,6 +107,7 @@ void tc_trace_close(struct tc_trace *trace)
 		free(trace->problems.items[i]);
 	free(trace->problems.items);
 	free(trace->muted.items);
+	tc_places_free(trace);
 	tc_names_free(trace);
 	tc_map_clear(&trace->rings_by_number, free_ring);
 	free(trace->rings.items);

@@ -128,6 +128,10 @@ static int scan_table(struct tc_trace *trace, uint64_t offset, const struct tc_c
 	if (!ret && chunk->type == TC_CHUNK_UNNAMED)
 		return tc_names_add_unnamed(trace, chunk->subject, data, chunk->unpacked_size,
 					    error);
+	if (!ret && chunk->type == TC_CHUNK_MAPPINGS)
+		return tc_places_add_mappings(trace, data, chunk->unpacked_size, error);
+	if (!ret && chunk->type == TC_CHUNK_PLACES)
+		return tc_places_add(trace, data, chunk->unpacked_size, error);
 	if (!ret && chunk->type == TC_CHUNK_MUTED)
 		ret = use_muted(trace, data, chunk->unpacked_size, error);
 	if (!ret && chunk->type == TC_CHUNK_META)
@@ -166,6 +170,8 @@ static int scan_chunk(struct tc_trace *trace, uint64_t offset, const struct tc_c
 	case TC_CHUNK_NAMES:
 	case TC_CHUNK_UNNAMED:
 	case TC_CHUNK_MUTED:
+	case TC_CHUNK_MAPPINGS:
+	case TC_CHUNK_PLACES:
 	case TC_CHUNK_END:
 		return scan_table(trace, offset, chunk, error);
 	default:
@@ -229,5 +235,5 @@ int tc_trace_scan(struct tc_trace *trace, struct tc_error *error)
 		qsort(trace->rings.items, trace->rings.count, sizeof(struct tc_ring_index *),
 		      compare_rings);
 	tc_names_sort(trace);
-	return 0;
+	return tc_places_index(trace, error);
 }

@@ -1,6 +1,10 @@
 // SPDX-License-Identifier: MIT
 #include "trace/trace.h"
 
+#include <string.h>
+
+#include "trace/format.h"
+
 #define NS_PER_SECOND 1000000000u
 
 const char *tc_layer_name(enum tc_layer layer)
@@ -20,4 +24,12 @@ uint64_t tc_clock_ticks(const struct tc_clock *clock, uint64_t ns)
 				  NS_PER_SECOND;
 
 	return ticks > UINT64_MAX ? UINT64_MAX : (uint64_t)ticks;
+}
+
+uint64_t tc_mapping_key(const struct tc_trace_mapping *mapping)
+{
+	const char *text = mapping->build_id && *mapping->build_id ? mapping->build_id :
+								     mapping->path;
+
+	return XXH3_64bits(text, strnlen(text, TC_TEXT_MAX)) | 1;
 }

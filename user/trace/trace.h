@@ -106,6 +106,27 @@ struct tc_trace_mapping {
 	const char *build_id; /* in hex, or "" if unknown */
 };
 
+/* Stands for a mapping's file, in whichever process and at whichever address. */
+uint64_t tc_mapping_key(const struct tc_trace_mapping *mapping);
+
+#define TC_KEY_KERNEL 0
+
+static inline bool tc_address_is_kernel(uint64_t address)
+{
+	return address >> 63;
+}
+
+/* An instruction that a branch snapshot refers to. */
+struct tc_trace_place {
+	uint64_t key;	      /* tc_mapping_key(), or TC_KEY_KERNEL */
+	uint64_t offset;      /* in that file; for the kernel, the address */
+	uint64_t address;     /* from the file's ELF header as it is mapped; 0 if unknown */
+	const char *function; /* or NULL */
+	const char *source;   /* or NULL */
+	uint32_t within;      /* bytes from the function's start */
+	uint32_t line;
+};
+
 enum tc_ring_kind {
 	TC_RING_CPU,	/* task records say whose the events are */
 	TC_RING_THREAD, /* every event is one thread's */

@@ -32,7 +32,9 @@ struct tc_trace_writer {
 	struct json_object *meta;
 	TC_ARRAY(struct ring) rings;
 	size_t pending_words; /* the capacity of all rings' pending arrays */
-	size_t nr_names, names_size, nr_muted;
+	size_t nr_names, names_size, nr_muted, nr_mappings, nr_places;
+	tc_block_watcher *watcher;
+	void *watcher_context;
 	struct tc_columns columns;
 	TC_ARRAY(uint8_t) unpacked, stored;
 };
@@ -66,6 +68,12 @@ static int write_all(struct tc_trace_writer *writer, const void *data, size_t si
 	return 0;
 }
 
+static bool is_optional(enum tc_chunk_type type)
+{
+	return type == TC_CHUNK_UNNAMED || type == TC_CHUNK_MUTED || type == TC_CHUNK_MAPPINGS ||
+	       type == TC_CHUNK_PLACES;
+}
+
 /* Each part gets a zstd frame, and so statistics, of its own. */
 static int write_chunk(struct tc_trace_writer *writer, struct tc_chunk chunk, const void *plain,
 		       const struct part *parts, size_t nr_parts, struct tc_error *error)
@@ -94,7 +102,7 @@ static int write_chunk(struct tc_trace_writer *writer, struct tc_chunk chunk, co
 		chunk.unpacked_size += parts[i].size;
 	}
 	chunk.magic = TC_CHUNK_MAGIC;
-	if (chunk.type != TC_CHUNK_UNNAMED && chunk.type != TC_CHUNK_MUTED)
+	if (!is_optional(chunk.type))
 		chunk.flags = TC_CHUNK_REQUIRED;
 	chunk.body_check = XXH3_64bits(body, chunk.size);
 	chunk.header_check = tc_chunk_header_check(&chunk);
@@ -248,6 +256,76 @@ int tc_trace_write_muted(struct tc_trace_writer *writer, const struct tc_trace_m
 	return ret;
 }
 
+/* Adds @fixed and two strings to a table, and writes a chunk of it when full or at the @last. */
+static int write_entry(struct tc_trace_writer *writer, enum tc_chunk_type type, struct part fixed,
+		       const char *first, const char *second, bool last, struct tc_error *error)
+{
+	int ret;
+
+	if (append(writer, fixed.data, fixed.size) || append_text(writer, first ?: "") ||
+	    append_text(writer, second ?: ""))
+		return tc_fail_memory(error);
+	if (!last && writer->unpacked.count < NAMES_CHUNK_SIZE)
+		return 0;
+	ret = count_names(writer, error) ?: write_packed(writer, type, 0, appended(writer), error);
+	writer->unpacked.count = 0;
+	return ret;
+}
+
+int tc_trace_write_mappings(struct tc_trace_writer *writer, const struct tc_trace_mapping *mappings,
+			    size_t count, struct tc_error *error)
+{
+	int ret = 0;
+
+	writer->nr_mappings += count;
+	if (writer->nr_mappings > TC_MAPPINGS_MAX)
+		return tc_fail(error, -E2BIG,
+			       "%s would pass the limit of %u mappings; trace fewer processes",
+			       writer->name, TC_MAPPINGS_MAX);
+	writer->unpacked.count = 0;
+	for (size_t i = 0; i < count && !ret; i++) {
+		const struct tc_trace_mapping *mapping = &mappings[i];
+		const struct tc_file_mapping stored = { .pid = mapping->pid,
+							.ns = mapping->ns,
+							.start = mapping->start,
+							.size = mapping->size,
+							.offset = mapping->offset };
+
+		ret = write_entry(writer, TC_CHUNK_MAPPINGS,
+				  (struct part){ .data = &stored, .size = sizeof(stored) },
+				  mapping->path, mapping->build_id, i + 1 == count, error);
+	}
+	return ret;
+}
+
+int tc_trace_write_places(struct tc_trace_writer *writer, const struct tc_trace_place *places,
+			  size_t count, struct tc_error *error)
+{
+	int ret = 0;
+
+	writer->nr_places += count;
+	if (writer->nr_places > TC_NAMES_MAX)
+		return tc_fail(error, -E2BIG, "%s would pass the limit of %u named addresses",
+			       writer->name, TC_NAMES_MAX);
+	writer->unpacked.count = 0;
+	for (size_t i = 0; i < count && !ret; i++) {
+		const struct tc_trace_place *place = &places[i];
+		const struct tc_file_place stored = { place->key, place->offset, place->address,
+						      place->within, place->line };
+
+		ret = write_entry(writer, TC_CHUNK_PLACES,
+				  (struct part){ .data = &stored, .size = sizeof(stored) },
+				  place->function, place->source, i + 1 == count, error);
+	}
+	return ret;
+}
+
+void tc_trace_writer_watch(struct tc_trace_writer *writer, tc_block_watcher *watcher, void *context)
+{
+	writer->watcher = watcher;
+	writer->watcher_context = context;
+}
+
 int tc_trace_write_ring(struct tc_trace_writer *writer, const struct tc_trace_ring *ring,
 			struct tc_error *error)
 {
@@ -307,6 +385,8 @@ int tc_trace_write_block(struct tc_trace_writer *writer, uint32_t ring,
 			"cannot write %s: a block has no ring, or is shorter than its header",
 			writer->name);
 	to = &writer->rings.items[ring];
+	if (writer->watcher && writer->watcher(writer->watcher_context, to->description.pid, block))
+		return tc_fail_memory(error);
 	if (to->pending.count + words > CHUNK_WORDS) {
 		ret = write_pending(writer, to, error);
 		if (ret)

@@ -26,6 +26,19 @@ int tc_trace_write_names(struct tc_trace_writer *writer, uint32_t image,
 int tc_trace_write_muted(struct tc_trace_writer *writer, const struct tc_trace_muted *muted,
 			 size_t count, struct tc_error *error);
 
+/* These add to the mappings and to the places, in any order. import/namer.h calls both. */
+int tc_trace_write_mappings(struct tc_trace_writer *writer, const struct tc_trace_mapping *mappings,
+			    size_t count, struct tc_error *error);
+int tc_trace_write_places(struct tc_trace_writer *writer, const struct tc_trace_place *places,
+			  size_t count, struct tc_error *error);
+
+/* @pid is a thread ring's, or 0 for a CPU's. Returns 0 or -ENOMEM. */
+typedef int tc_block_watcher(void *context, uint32_t pid, const struct tracecore_block *block);
+
+/* Shows each later block to @watcher, which replaces any other and may be NULL. */
+void tc_trace_writer_watch(struct tc_trace_writer *writer, tc_block_watcher *watcher,
+			   void *context);
+
 /* Declares a ring, and returns its index. */
 int tc_trace_write_ring(struct tc_trace_writer *writer, const struct tc_trace_ring *ring,
 			struct tc_error *error);
