@@ -7,6 +7,8 @@
  *   NS mark TEXT, NS typed DATA              a typed event's type is 7
  *   NS arg VALUE, NS cpu CPU, NS drop EVENTS
  *   NS mute NAME                             as --max-overhead does
+ *   NS branches|simulated|software FROM>TO[/FLAGS[/CYCLES]]... [FRAME...]    in hex
+ *   NS map PID START SIZE OFFSET BUILD_ID|- PATH    START, SIZE and OFFSET in hex
  *   NS overwrite                             loses the ring's events so far
  *
  * With the argument "sched", the trace says that it holds scheduling:
@@ -15,6 +17,8 @@
  *   NS task TID NAME                         whose the next events are; the pid is the tid
  *   NS sleep|yield TID NAME                  switches to that task
  *   NS wake TID
+ *
+ * $KALLSYMS names a file of the kernel's symbols.
  */
 #include <err.h>
 #include <stdio.h>
@@ -23,12 +27,14 @@
 #include <unistd.h>
 
 #include "base/array.h"
+#include "import/namer.h"
 #include "trace/encoder.h"
 
 #define IMAGE 1
 
 static struct tc_trace_writer *writer;
 static struct tc_encoder *encoder;
+static struct tc_namer *namer;
 static struct tc_error error;
 static TC_ARRAY(struct tc_trace_name) names;
 
@@ -117,7 +123,45 @@ static void add_sched(uint64_t ns, const char *verb, const char *rest)
 	tc_encoder_set_task(encoder, &task);
 }
 
-static void add_event(uint64_t ns, const char *verb, const char *rest)
+static void add_branches(uint64_t ns, uint16_t flags, char *rest)
+{
+	struct tracecore_branch entries[TRACECORE_BRANCHES_MAX];
+	struct tracecore_branches header = { .flags = flags };
+	uint64_t frames[TRACECORE_FRAMES_MAX];
+
+	while (rest && *rest) {
+		char *at = next_word(&rest);
+		struct tracecore_branch entry = { .from = strtoull(at, &at, 16) };
+
+		if (header.nr_branches == TRACECORE_BRANCHES_MAX ||
+		    header.nr_frames == TRACECORE_FRAMES_MAX)
+			errx(1, "a snapshot is too long");
+		if (*at != '>') {
+			frames[header.nr_frames++] = entry.from;
+			continue;
+		}
+		entry.to = strtoull(at + 1, &at, 16);
+		entry.flags = *at ? strtoul(at + 1, &at, 16) : 0;
+		entry.cycles = *at ? strtoul(at + 1, &at, 16) : 0;
+		entries[header.nr_branches++] = entry;
+	}
+	tc_encoder_branches(encoder, ns, TRACECORE_SIDE_USER, &header, entries, frames);
+}
+
+static void add_mapping(uint64_t ns, char *rest)
+{
+	struct tc_trace_mapping mapping = { .ns = ns, .pid = (uint32_t)next_number(&rest) };
+
+	mapping.start = strtoull(next_word(&rest), NULL, 16);
+	mapping.size = strtoull(next_word(&rest), NULL, 16);
+	mapping.offset = strtoull(next_word(&rest), NULL, 16);
+	mapping.build_id = next_word(&rest);
+	mapping.build_id += *mapping.build_id == '-';
+	mapping.path = rest ?: "";
+	check(tc_namer_add_mapping(namer, &mapping, &error));
+}
+
+static void add_event(uint64_t ns, const char *verb, char *rest)
 {
 	uint64_t number = strtoull(rest, NULL, 0);
 
@@ -133,6 +177,14 @@ static void add_event(uint64_t ns, const char *verb, const char *rest)
 		tc_encoder_mark(encoder, ns, TRACECORE_SIDE_USER, rest, strlen(rest));
 	else if (!strcmp(verb, "typed"))
 		tc_encoder_typed(encoder, ns, TRACECORE_SIDE_USER, 7, rest, strlen(rest));
+	else if (!strcmp(verb, "branches"))
+		add_branches(ns, 0, rest);
+	else if (!strcmp(verb, "simulated"))
+		add_branches(ns, TRACECORE_BRANCHES_SIMULATED, rest);
+	else if (!strcmp(verb, "software"))
+		add_branches(ns, TRACECORE_BRANCHES_SOFTWARE, rest);
+	else if (!strcmp(verb, "map"))
+		add_mapping(ns, rest);
 	else if (!strcmp(verb, "arg"))
 		tc_encoder_extended(encoder, ns, TRACECORE_ARG, 0, &number, sizeof(number));
 	else if (!strcmp(verb, "cpu"))
@@ -164,7 +216,7 @@ static void run_line(char *line)
 	if (!encoder)
 		errx(1, "the script must begin with a thread");
 	verb = next_word(&line);
-	add_event(strtoull(first, NULL, 10), verb, line ?: "");
+	add_event(strtoull(first, NULL, 10), verb, line ?: (char[]){ "" });
 }
 
 int main(int argc, char **argv)
@@ -175,10 +227,11 @@ int main(int argc, char **argv)
 		.host = "test\033host",
 		.clock = { .hz = 1000000000, .real_ns = 1700000000000000000 },
 	};
-	char line[2048];
+	char line[8192];
 
 	check(tc_trace_writer_open(&writer, STDOUT_FILENO, "stdout", &error));
 	check(tc_trace_write_meta(writer, &meta, &error));
+	check(tc_namer_open(&namer, writer, &error));
 	while (fgets(line, sizeof(line), stdin)) {
 		line[strcspn(line, "\n")] = 0;
 		run_line(line);
@@ -186,6 +239,8 @@ int main(int argc, char **argv)
 	if (encoder)
 		check(tc_encoder_finish(encoder));
 	check(tc_trace_write_names(writer, IMAGE, names.items, names.count, &error));
+	check(tc_namer_finish(namer, getenv("KALLSYMS"), &error));
+	tc_namer_close(namer);
 	check(tc_trace_writer_finish(writer, &error));
 	tc_trace_writer_free(writer);
 	return 0;

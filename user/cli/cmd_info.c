@@ -109,6 +109,10 @@ static void print_origin(const struct summary *summary)
 		   totals->threshold_ns ? tc_duration_text(totals->threshold_ns).text : "0");
 	printf(LABEL "%.3f MHz%s\n", "Clock", (double)meta->clock.hz / 1e6,
 	       meta->tsc_unstable ? ", unstable" : "");
+	if (totals->snapshot_flags & TRACECORE_BRANCHES_SIMULATED)
+		print_text("Branches", "simulated: read from a model of the LBR, not from a CPU");
+	else if (totals->snapshot_flags & TRACECORE_BRANCHES_SOFTWARE)
+		print_text("Branches", "followed in software");
 }
 
 static void print_summary(const struct summary *summary)
@@ -130,6 +134,8 @@ static void print_summary(const struct summary *summary)
 			       tc_count_text(summary->layer_calls[layer]).text);
 	print_count("Flagged calls", totals->flagged_calls);
 	print_count("Marks", totals->marks);
+	if (totals->snapshots)
+		print_count("Snapshots", totals->snapshots);
 	print_count("Scheduling", totals->sched);
 	print_count("Gaps", totals->gaps);
 	print_count("Problems", tc_trace_nr_problems(summary->trace));
@@ -198,6 +204,9 @@ static int print_json(const struct summary *summary)
 		tc_json_number(&json, group, tc_layer_name(layer), summary->layer_calls[layer]);
 	tc_json_number(&json, root, "flagged_calls", totals->flagged_calls);
 	tc_json_number(&json, root, "marks", totals->marks);
+	tc_json_number(&json, root, "snapshots", totals->snapshots);
+	tc_json_bool(&json, root, "simulated",
+		     totals->snapshot_flags & TRACECORE_BRANCHES_SIMULATED);
 	tc_json_number(&json, root, "sched", totals->sched);
 	tc_json_number(&json, root, "gaps", totals->gaps);
 	tc_json_bool(&json, root, "cut", tc_trace_is_cut(summary->trace));

@@ -58,7 +58,7 @@ static int print_item(void *context, const struct tc_item *item, uint64_t level)
 
 	printer->found |= item->kind != TC_ITEM_GAP;
 	if (printer->json) {
-		tc_show_json(item);
+		tc_show_json(printer->text.trace, item);
 	} else {
 		printer->text.first_ns = tc_decoder_totals(printer->decoder)->first_ns;
 		tc_show_text(&printer->text, item, level);
@@ -73,6 +73,7 @@ static int show(const struct tc_trace *trace, struct tc_decoder *decoder, const 
 	struct printer printer = {
 		.decoder = decoder,
 		.error = error,
+		.text.trace = trace,
 		.text.color = wants_color(options->color),
 		.json = options->json,
 	};
@@ -85,7 +86,6 @@ static int show(const struct tc_trace *trace, struct tc_decoder *decoder, const 
 	static char buffer[64 << 10];
 	int ret;
 
-	(void)trace;
 	if (!isatty(STDOUT_FILENO))
 		setvbuf(stdout, buffer, _IOFBF, sizeof(buffer));
 	ret = tc_walk_run(&walk, decoder, error);
@@ -121,8 +121,8 @@ const struct tc_command tc_command_show = {
 	.name = "show",
 	.summary = "Print each thread's call trees",
 	.operands = "FILE",
-	.description = "Print each thread's calls as indented trees, with their durations, marks "
-		       "and gaps. --name selects the matching calls and all that is inside them.",
+	.description = "Print each thread's calls as indented trees, with their durations, marks, "
+		       "branch snapshots and gaps. --name selects the matching calls and all that is inside them.",
 	.example = "tracectl show run.trace --thread dd --name syscall:write --threshold 100us",
 	.min_operands = 1,
 	.max_operands = 1,

@@ -36,6 +36,7 @@ int tc_show_trace(struct tc_trace *trace, const struct tc_show_options *options)
 
 /* The state of the text form. */
 struct tc_show_text {
+	const struct tc_trace *trace;
 	uint64_t first_ns; /* times count from this */
 	bool color;
 	bool begun;
@@ -44,6 +45,6 @@ struct tc_show_text {
 };
 
 void tc_show_text(struct tc_show_text *text, const struct tc_item *item, uint64_t level);
-void tc_show_json(const struct tc_item *item);
+void tc_show_json(const struct tc_trace *trace, const struct tc_item *item);
 
 #endif /* TC_CLI_SHOW_H */

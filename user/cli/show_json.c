@@ -2,6 +2,7 @@
 /* Call trees for scripts. There may be millions of lines, so each is written as it comes. */
 #include "base/line.h"
 #include "cli/show.h"
+#include "trace/places.h"
 
 /* @key includes the punctuation around it. */
 static inline void put_number(struct tc_line *line, const char *key, uint64_t value)
@@ -80,6 +81,76 @@ static void put_mark(struct tc_line *line, const struct tc_mark *mark)
 	}
 }
 
+static void put_bool(struct tc_line *line, const char *key, bool value)
+{
+	tc_line_put(line, key);
+	tc_line_put(line, value ? "true" : "false");
+}
+
+/* Adds the member @key and, if anything is known of the address, "@key_place". */
+static void put_address(struct tc_line *line, const struct tc_trace *trace,
+			const struct tc_branches *branches, const char *key, uint64_t address)
+{
+	const struct tc_location at = tc_trace_locate(trace, branches->thread->pid, branches->ts_ns,
+						      address);
+
+	tc_line_printf(line, "\"%s\":\"0x%" PRIx64 "\"", key, address);
+	if (!at.mapping && !at.place)
+		return;
+	tc_line_printf(line, ",\"%s_place\":{", key);
+	put_text(line, "\"binary\":", at.mapping ? at.mapping->path : "[kernel]");
+	if (at.place && at.place->function) {
+		put_text(line, ",\"function\":", at.place->function);
+		put_number(line, ",\"offset\":", at.place->within);
+	}
+	if (at.place && at.place->source) {
+		put_text(line, ",\"file\":", at.place->source);
+		put_number(line, ",\"line\":", at.place->line);
+	}
+	tc_line_put(line, "}");
+}
+
+static void put_outcome(struct tc_line *line, const struct tracecore_branch *entry)
+{
+	if (entry->flags & (TRACECORE_BRANCH_MISPREDICTED | TRACECORE_BRANCH_PREDICTED))
+		put_bool(line, ",\"mispredicted\":", entry->flags & TRACECORE_BRANCH_MISPREDICTED);
+	if (entry->cycles)
+		put_number(line, ",\"cycles\":", entry->cycles);
+	if (entry->flags & TRACECORE_BRANCH_IN_TRANSACTION)
+		put_bool(line, ",\"in_transaction\":", true);
+	if (entry->flags & TRACECORE_BRANCH_ABORT)
+		put_bool(line, ",\"abort\":", true);
+}
+
+static void put_branches(struct tc_line *line, const struct tc_trace *trace,
+			 const struct tc_branches *branches)
+{
+	put_word(line,
+		 "{\"type\":\"branches\",\"occasion\":", tc_occasion_name(branches->occasion));
+	put_place(line, branches->thread, branches->cpu);
+	put_number(line, ",\"ts_ns\":", branches->ts_ns);
+	put_word(line, ",\"side\":", branches->kernel_side ? "kernel" : "user");
+	put_bool(line, ",\"simulated\":", branches->flags & TRACECORE_BRANCHES_SIMULATED);
+	put_bool(line, ",\"software\":", branches->flags & TRACECORE_BRANCHES_SOFTWARE);
+	put_bool(line, ",\"call_stack\":", branches->flags & TRACECORE_BRANCHES_CALL_STACK);
+	tc_line_put(line, ",\"entries\":[");
+	for (uint32_t i = 0; i < branches->nr_entries; i++) {
+		tc_line_put(line, i ? ",{" : "{");
+		put_address(line, trace, branches, "from", branches->entries[i].from);
+		tc_line_put(line, ",");
+		put_address(line, trace, branches, "to", branches->entries[i].to);
+		put_outcome(line, &branches->entries[i]);
+		tc_line_put(line, "}");
+	}
+	tc_line_put(line, "],\"frames\":[");
+	for (uint32_t i = 0; i < branches->nr_frames; i++) {
+		tc_line_put(line, i ? ",{" : "{");
+		put_address(line, trace, branches, "ip", branches->frames[i]);
+		tc_line_put(line, "}");
+	}
+	tc_line_put(line, "]");
+}
+
 static void put_gap(struct tc_line *line, const struct tc_gap *gap)
 {
 	put_word(line, "{\"type\":\"gap\",\"cause\":", tc_gap_cause_name(gap->cause));
@@ -90,7 +161,7 @@ static void put_gap(struct tc_line *line, const struct tc_gap *gap)
 		put_number(line, ",\"events\":", gap->events);
 }
 
-void tc_show_json(const struct tc_item *item)
+void tc_show_json(const struct tc_trace *trace, const struct tc_item *item)
 {
 	struct tc_line line;
 
@@ -99,6 +170,8 @@ void tc_show_json(const struct tc_item *item)
 		put_call(&line, &item->call);
 	else if (item->kind == TC_ITEM_MARK)
 		put_mark(&line, &item->mark);
+	else if (item->kind == TC_ITEM_BRANCHES)
+		put_branches(&line, trace, &item->branches);
 	else
 		put_gap(&line, &item->gap);
 	put_number(&line, ",\"depth\":", item->depth);

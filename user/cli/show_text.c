@@ -6,6 +6,7 @@
 
 #include "base/units.h"
 #include "cli/show.h"
+#include "trace/places.h"
 
 /* Deeper calls state their level instead, so that recursion does not square the output. */
 #define MAX_INDENT 32
@@ -174,6 +175,86 @@ static void print_mark(struct tc_show_text *text, const struct tc_mark *mark, ui
 	paint(text, PLAIN);
 }
 
+static void print_address(struct tc_show_text *text, const struct tc_branches *branches,
+			  uint64_t address)
+{
+	const struct tc_location at = tc_trace_locate(text->trace, branches->thread->pid,
+						      branches->ts_ns, address);
+
+	if (at.place && at.place->function) {
+		print_name(text, at.place->function);
+		if (at.place->within)
+			tc_line_printf(&text->line, "+0x%" PRIx32, at.place->within);
+	} else if (at.mapping) {
+		print_name(text, basename(at.mapping->path));
+		tc_line_printf(&text->line, "+0x%" PRIx64,
+			       address - at.mapping->start + at.mapping->offset);
+	} else {
+		tc_line_printf(&text->line, "0x%" PRIx64, address);
+	}
+	if (at.place && at.place->source) {
+		paint(text, DIM);
+		tc_line_put(&text->line, " (");
+		print_name(text, basename(at.place->source));
+		tc_line_printf(&text->line, ":%" PRIu32 ")", at.place->line);
+		paint(text, PLAIN);
+	}
+}
+
+/* Begins a line that goes on from the one before, under the same time. */
+static void print_continuation(struct tc_show_text *text, uint64_t level)
+{
+	tc_line_printf(&text->line, "\n%29s", "");
+	print_indent(text, "", level);
+}
+
+static void print_branch(struct tc_show_text *text, const struct tc_branches *branches,
+			 const struct tracecore_branch *entry)
+{
+	print_address(text, branches, entry->from);
+	tc_line_put(&text->line, " -> ");
+	print_address(text, branches, entry->to);
+	if (entry->cycles)
+		tc_line_printf(&text->line, ", %u cycle%s", entry->cycles,
+			       entry->cycles == 1 ? "" : "s");
+	if (entry->flags & TRACECORE_BRANCH_MISPREDICTED)
+		print_remark(text, RED, "mispredicted");
+	if (entry->flags & TRACECORE_BRANCH_IN_TRANSACTION)
+		print_remark(text, DIM, "in transaction");
+	if (entry->flags & TRACECORE_BRANCH_ABORT)
+		print_remark(text, YELLOW, "abort");
+}
+
+static void print_branches(struct tc_show_text *text, const struct tc_branches *branches,
+			   uint64_t level)
+{
+	print_start(text, branches->thread, branches->ts_ns, branches->cpu);
+	tc_line_printf(&text->line, "%10s", "");
+	print_indent(text, "branch", level);
+	paint(text, GREEN);
+	tc_line_printf(&text->line, "%s: %" PRIu32 " branch%s",
+		       tc_occasion_name(branches->occasion), branches->nr_entries,
+		       branches->nr_entries == 1 ? "" : "es");
+	if (branches->nr_entries > 1)
+		tc_line_put(&text->line, ", newest first");
+	paint(text, PLAIN);
+	if (branches->flags & TRACECORE_BRANCHES_CALL_STACK)
+		print_remark(text, DIM, "call stack");
+	if (branches->flags & TRACECORE_BRANCHES_SOFTWARE)
+		print_remark(text, DIM, "software");
+	if (branches->flags & TRACECORE_BRANCHES_SIMULATED)
+		print_remark(text, YELLOW, "simulated");
+	for (uint32_t i = 0; i < branches->nr_entries; i++) {
+		print_continuation(text, level + 1);
+		print_branch(text, branches, &branches->entries[i]);
+	}
+	for (uint32_t i = 0; i < branches->nr_frames; i++) {
+		print_continuation(text, level + 1);
+		tc_line_put(&text->line, i ? "called from " : "at ");
+		print_address(text, branches, branches->frames[i]);
+	}
+}
+
 static void print_gap(struct tc_show_text *text, const struct tc_gap *gap, uint64_t level)
 {
 	print_start(text, gap->thread, gap->start_ns, gap->cpu);
@@ -198,6 +279,8 @@ void tc_show_text(struct tc_show_text *text, const struct tc_item *item, uint64_
 		print_call(text, &item->call, level);
 	else if (item->kind == TC_ITEM_MARK)
 		print_mark(text, &item->mark, level);
+	else if (item->kind == TC_ITEM_BRANCHES)
+		print_branches(text, &item->branches, level);
 	else
 		print_gap(text, &item->gap, level);
 	tc_line_put(&text->line, "\n");

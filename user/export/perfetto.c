@@ -176,6 +176,21 @@ static void put_mark(struct tc_pf_writer *writer, const struct tc_mark *mark, ui
 	tc_pf_put_slice(writer, 0, ns, ns, &slice.event);
 }
 
+static void put_branches(struct tc_pf_writer *writer, const struct tc_branches *branches,
+			 uint64_t ns)
+{
+	struct annotated slice = { .event = TC_PF(Pf__Event, event, .category = "branches",
+						  .name = "branches") };
+
+	add_argument(&slice, "occasion", tc_occasion_name(branches->occasion));
+	add_number(&slice, "entries", branches->nr_entries);
+	if (branches->flags & TRACECORE_BRANCHES_SIMULATED)
+		add_argument(&slice, "source", "simulated");
+	else if (branches->flags & TRACECORE_BRANCHES_SOFTWARE)
+		add_argument(&slice, "source", "software");
+	tc_pf_put_slice(writer, 0, ns, ns, &slice.event);
+}
+
 static void put_gap(struct tc_pf_writer *writer, const struct tc_gap *gap)
 {
 	struct annotated slice = { .event = TC_PF(Pf__Event, event, .category = "gap",
@@ -190,7 +205,6 @@ static void put_gap(struct tc_pf_writer *writer, const struct tc_gap *gap)
 static int put_item(void *context, const struct tc_item *item, uint64_t level)
 {
 	struct slices *slices = context;
-	const bool is_call = item->kind == TC_ITEM_CALL;
 	const struct tc_thread *thread;
 	uint64_t ns;
 
@@ -198,12 +212,22 @@ static int put_item(void *context, const struct tc_item *item, uint64_t level)
 		put_gap(&slices->writer, &item->gap);
 		return slices->writer.failure;
 	}
-	thread = is_call ? item->call.thread : item->mark.thread;
-	ns = is_call ? item->call.start_ns : item->mark.ts_ns;
+	if (item->kind == TC_ITEM_CALL) {
+		thread = item->call.thread;
+		ns = item->call.start_ns;
+	} else if (item->kind == TC_ITEM_MARK) {
+		thread = item->mark.thread;
+		ns = item->mark.ts_ns;
+	} else {
+		thread = item->branches.thread;
+		ns = item->branches.ts_ns;
+	}
 	if (thread != slices->thread)
 		begin_thread(slices, thread, ns);
 	end_slices(slices, level);
-	if (!is_call)
+	if (item->kind == TC_ITEM_BRANCHES)
+		put_branches(&slices->writer, &item->branches, advance(slices, ns));
+	else if (item->kind == TC_ITEM_MARK)
 		put_mark(&slices->writer, &item->mark, advance(slices, ns));
 	else if (slices->nr_open < LEVELS_MAX)
 		begin_call(slices, &item->call, advance(slices, ns), level);

@@ -7,7 +7,9 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "import/namer.h"
 #include "symbols/binary.h"
+#include "trace/places.h"
 
 struct naming {
 	struct tc_trace *trace;
@@ -43,6 +45,56 @@ static int name_function(struct tc_trace_name *name, void *context)
 	return ret;
 }
 
+static int name_place(struct tc_trace_place *place, void *context)
+{
+	struct naming *naming = context;
+	struct tc_trace_place named = *place;
+
+	naming->nr_matched++;
+	tc_namer_name_place(naming->binary, &named);
+	naming->nr_named += place->function || named.function;
+	if (!place->function && named.function) {
+		place->function = tc_trace_keep_text(naming->trace, named.function);
+		place->within = named.within;
+		if (!place->function)
+			return -ENOMEM;
+	}
+	if (!place->source && named.source) {
+		place->source = tc_trace_keep_text(naming->trace, named.source);
+		place->line = named.line;
+		if (!place->source)
+			return -ENOMEM;
+	}
+	return 0;
+}
+
+static int name_places(struct naming *naming)
+{
+	const struct tc_trace_mapping own = { .build_id = tc_binary_build_id(naming->binary) };
+
+	if (!own.build_id[0])
+		return 0;
+	return tc_trace_each_place(naming->trace, tc_mapping_key(&own), name_place, naming);
+}
+
+/* Fails if the trace has mappings, and none of them is this build. */
+static int check_mapped(const struct naming *naming, const char *path, struct tc_error *error)
+{
+	const char *id = tc_binary_build_id(naming->binary);
+	size_t count;
+	const struct tc_trace_mapping *mappings = tc_trace_mappings(naming->trace, &count);
+
+	for (size_t i = 0; id[0] && i < count; i++)
+		if (!strcmp(mappings[i].build_id, id))
+			return 0;
+	if (!count)
+		return 0;
+	return tc_fail(
+		error, -ENOEXEC,
+		"%s is another build: its build id is %s, which no traced file had; give --binary the build that ran",
+		path, id[0] ? id : "missing");
+}
+
 static int check_outcome(const struct naming *naming, const char *path, struct tc_error *error)
 {
 	const struct tc_trace_name *foreign = naming->foreign;
@@ -54,8 +106,10 @@ static int check_outcome(const struct naming *naming, const char *path, struct t
 			error, -ENOEXEC,
 			"%s is stripped too; give --binary the unstripped build or its debug file",
 			path);
-	if (naming->nr_matched || !foreign)
+	if (naming->nr_matched)
 		return 0;
+	if (!foreign)
+		return check_mapped(naming, path, error);
 	length = (int)((strrchr(foreign->name, '+') ?: foreign->name) - foreign->name);
 	if (!foreign->build_id[0])
 		return tc_fail(
@@ -90,7 +144,7 @@ int tc_import_late_names(struct tc_trace *trace, const char *path, struct tc_err
 
 	if (ret)
 		return ret;
-	if (tc_trace_each_unnamed(trace, name_function, &naming))
+	if (tc_trace_each_unnamed(trace, name_function, &naming) || name_places(&naming))
 		ret = tc_fail_memory(error);
 	else
 		ret = check_outcome(&naming, path, error);

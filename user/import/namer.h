@@ -8,6 +8,7 @@
 
 #include "trace/writer.h"
 
+struct tc_binary;
 struct tc_namer;
 
 /* Comes before the first block. A writer has one namer at most, and outlives it. */
@@ -31,5 +32,8 @@ int tc_namer_each_pid(struct tc_namer *namer, int (*visit)(uint32_t pid, void *c
  * An address that cannot be named is no error.
  */
 int tc_namer_finish(struct tc_namer *namer, const char *kallsyms, struct tc_error *error);
+
+/* Fills in what @binary says of @place, with strings that are the binary's. */
+void tc_namer_name_place(struct tc_binary *binary, struct tc_trace_place *place);
 
 #endif /* TC_IMPORT_NAMER_H */

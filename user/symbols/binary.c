@@ -285,3 +285,29 @@ const char *tc_binary_find_inlined(struct tc_binary *binary, const char *glob)
 {
 	return get_lines(binary) ? tc_lines_find_inlined(binary->lines, glob) : NULL;
 }
+
+uint64_t tc_binary_code_address(const struct tc_binary *binary, uint64_t offset)
+{
+	GElf_Phdr header;
+
+	for (int i = 0; gelf_getphdr(binary->program.elf, i, &header); i++)
+		if (header.p_type == PT_LOAD && header.p_flags & PF_X &&
+		    offset - header.p_offset < header.p_filesz)
+			return offset - header.p_offset + header.p_vaddr - binary->base;
+	return 0;
+}
+
+uint64_t tc_binary_function_offset(struct tc_binary *binary, uint64_t address)
+{
+	const struct function *function = find_function(binary, address);
+
+	return function ? binary->base + address - function->address : 0;
+}
+
+const char *tc_binary_instruction_line(struct tc_binary *binary, uint64_t address, uint32_t *line)
+{
+	*line = 0;
+	if (!get_lines(binary))
+		return NULL;
+	return tc_lines_find_instruction(binary->lines, binary->base + address, line);
+}

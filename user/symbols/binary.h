@@ -31,6 +31,12 @@ const char *tc_binary_function_name(struct tc_binary *binary, uint64_t address);
 bool tc_binary_is_fragment(struct tc_binary *binary, uint64_t address);
 /* Where the function is defined. Returns NULL without DWARF. */
 const char *tc_binary_function_line(struct tc_binary *binary, uint64_t address, uint32_t *line);
+/* The address of the code at @offset in the file, or 0 if there is none. */
+uint64_t tc_binary_code_address(const struct tc_binary *binary, uint64_t offset);
+/* How far @address is from its function's start; 0 if it has no symbol. */
+uint64_t tc_binary_function_offset(struct tc_binary *binary, uint64_t address);
+/* The line that an instruction came from. Returns NULL without DWARF. */
+const char *tc_binary_instruction_line(struct tc_binary *binary, uint64_t address, uint32_t *line);
 /* Returns the name of a function that matches @glob and that DWARF shows inlined, or NULL. */
 const char *tc_binary_find_inlined(struct tc_binary *binary, const char *glob);
 

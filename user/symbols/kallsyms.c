@@ -14,7 +14,7 @@ static bool is_padding(const char *name)
 	return !strncmp(name, "__pfx_", 6) || !strncmp(name, "__cfi_", 6);
 }
 
-static bool parse_function(char *line, size_t length, struct tc_kallsym *symbol)
+static bool parse_function(char *line, size_t length, bool cold, struct tc_kallsym *symbol)
 {
 	char *name, *end, *suffix;
 
@@ -34,7 +34,7 @@ static bool parse_function(char *line, size_t length, struct tc_kallsym *symbol)
 
 	suffix = strchr(name, '.');
 	if (suffix) {
-		if (suffix == name || strstr(suffix, ".cold"))
+		if (suffix == name || (!cold && strstr(suffix, ".cold")))
 			return false;
 		*suffix = '\0';
 	}
@@ -44,8 +44,8 @@ static bool parse_function(char *line, size_t length, struct tc_kallsym *symbol)
 	return true;
 }
 
-int tc_kallsyms_each(const char *path, tc_kallsyms_visit *visit, void *context,
-		     struct tc_error *error)
+static int each(const char *path, bool cold, tc_kallsyms_visit *visit, void *context,
+		struct tc_error *error)
 {
 	/* The file's own block size would make each read a quarter of what the kernel offers. */
 	char buffer[16384];
@@ -60,7 +60,7 @@ int tc_kallsyms_each(const char *path, tc_kallsyms_visit *visit, void *context,
 		return tc_fail_errno(error, "cannot read the kernel's symbols from %s", path);
 	setbuffer(file, buffer, sizeof(buffer));
 	while (!result && (length = getline(&line, &capacity, file)) > 0) {
-		if (parse_function(line, length, &symbol))
+		if (parse_function(line, length, cold, &symbol))
 			result = visit(&symbol, context);
 	}
 	if (!result && !feof(file))
@@ -68,4 +68,16 @@ int tc_kallsyms_each(const char *path, tc_kallsyms_visit *visit, void *context,
 	free(line);
 	fclose(file);
 	return result;
+}
+
+int tc_kallsyms_each(const char *path, tc_kallsyms_visit *visit, void *context,
+		     struct tc_error *error)
+{
+	return each(path, false, visit, context, error);
+}
+
+int tc_kallsyms_each_part(const char *path, tc_kallsyms_visit *visit, void *context,
+			  struct tc_error *error)
+{
+	return each(path, true, visit, context, error);
 }

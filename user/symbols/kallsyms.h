@@ -26,5 +26,8 @@ typedef int tc_kallsyms_visit(const struct tc_kallsym *symbol, void *context);
  */
 int tc_kallsyms_each(const char *path, tc_kallsyms_visit *visit, void *context,
 		     struct tc_error *error);
+/* The same, and cold parts too, under their function's name. */
+int tc_kallsyms_each_part(const char *path, tc_kallsyms_visit *visit, void *context,
+			  struct tc_error *error);
 
 #endif /* TC_SYMBOLS_KALLSYMS_H */

@@ -193,21 +193,39 @@ static const char *first_statement(struct tc_lines *lines, Dwarf_Die *unit, uint
 	return whole_path(lines, unit, dwarf_linesrc(row, NULL, NULL));
 }
 
-const char *tc_lines_find(struct tc_lines *lines, uint64_t address, uint32_t *line)
+static struct unit *find_unit(struct tc_lines *lines, uint64_t address)
 {
 	const struct range *range = NULL;
-	const char *file = NULL;
-	Dwarf_Die function;
-	struct unit *unit;
-	int number = 0;
-	void *found;
 
 	if (lines->ranges.count)
 		range = bsearch(&address, lines->ranges.items, lines->ranges.count, sizeof(*range),
 				compare_address);
-	if (!range)
+	return range ? &lines->units.items[range->unit] : NULL;
+}
+
+const char *tc_lines_find_instruction(struct tc_lines *lines, uint64_t address, uint32_t *line)
+{
+	struct unit *unit = find_unit(lines, address);
+	Dwarf_Line *row = unit ? dwarf_getsrc_die(&unit->die, address) : NULL;
+	int number;
+
+	/* Line 0 is code that the compiler made up. */
+	if (!row || dwarf_lineno(row, &number) || !number)
 		return NULL;
-	unit = &lines->units.items[range->unit];
+	*line = number;
+	return whole_path(lines, &unit->die, dwarf_linesrc(row, NULL, NULL));
+}
+
+const char *tc_lines_find(struct tc_lines *lines, uint64_t address, uint32_t *line)
+{
+	struct unit *unit = find_unit(lines, address);
+	const char *file = NULL;
+	Dwarf_Die function;
+	int number = 0;
+	void *found;
+
+	if (!unit)
+		return NULL;
 	if (!unit->walked)
 		dwarf_getfuncs(&unit->die, index_function, lines, 0);
 	unit->walked = true;

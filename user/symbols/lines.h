@@ -16,6 +16,8 @@ void tc_lines_close(struct tc_lines *lines);
 
 /* Where the function that starts at @address is defined, or NULL. */
 const char *tc_lines_find(struct tc_lines *lines, uint64_t address, uint32_t *line);
+/* The line that the instruction at @address came from, in inlined code too; or NULL. */
+const char *tc_lines_find_instruction(struct tc_lines *lines, uint64_t address, uint32_t *line);
 /* The name of an inlined function that matches @glob, or NULL. */
 const char *tc_lines_find_inlined(struct tc_lines *lines, const char *glob);
 
