@@ -1,12 +1,10 @@
 // SPDX-License-Identifier: MIT
-#include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
-#include "base/outfile.h"
 #include "cli/commands.h"
-#include "cli/progress.h"
+#include "cli/printing.h"
 #include "cli/reading.h"
 #include "export/export.h"
 
@@ -113,43 +111,17 @@ static const struct tc_option option_table[] = {
 	{ 0 },
 };
 
-static int write_stdout(const struct format *format, struct tc_export *export,
-			struct tc_error *error)
+struct job {
+	const struct format *format;
+	struct tc_export *export;
+};
+
+static int print_export(FILE *out, void *context, struct tc_error *error)
 {
-	int ret;
+	const struct job *job = context;
 
-	export->out = stdout;
-	ret = format->write(export, error);
-	return tc_cli_check_output(error) ?: ret;
-}
-
-static int write_file(const struct format *format, struct tc_export *export, const char *path,
-		      struct tc_error *error)
-{
-	static char buffer[256 << 10];
-	struct tc_outfile file;
-	int ret = tc_outfile_open(&file, path, 0666, error), fd;
-
-	if (ret)
-		return ret;
-	if (isatty(file.fd))
-		tc_cli_progress_end();
-	fd = fcntl(file.fd, F_DUPFD_CLOEXEC, 0);
-	export->out = fd < 0 ? NULL : fdopen(fd, "w");
-	if (export->out) {
-		setvbuf(export->out, buffer, _IOFBF, sizeof(buffer));
-		ret = format->write(export, error);
-		if (fflush(export->out) || ferror(export->out))
-			ret = tc_fail_errno(error, "cannot write %s", path);
-		fclose(export->out);
-	} else {
-		ret = tc_fail_errno(error, "cannot write %s", path);
-		close(fd);
-	}
-	if (!ret)
-		return tc_outfile_commit(&file, error);
-	tc_outfile_abort(&file);
-	return ret;
+	job->export->out = out;
+	return job->format->write(job->export, error);
 }
 
 static int export_trace(const struct tc_trace *trace, struct tc_decoder *decoder,
@@ -167,8 +139,8 @@ static int export_trace(const struct tc_trace *trace, struct tc_decoder *decoder
 		.nr_labels = options->labels.count,
 		.warn = tc_cli_warn,
 	};
-	int ret = options->output ? write_file(options->format, &export, options->output, error) :
-				    write_stdout(options->format, &export, error);
+	struct job job = { options->format, &export };
+	int ret = tc_cli_print_to(options->output, print_export, &job, error);
 
 	if (!ret)
 		tc_warn_of_losses(decoder);

@@ -13,6 +13,7 @@ extern const struct tc_command tc_command_dump;
 extern const struct tc_command tc_command_export;
 extern const struct tc_command tc_command_info;
 extern const struct tc_command tc_command_mark;
+extern const struct tc_command tc_command_profile;
 extern const struct tc_command tc_command_record;
 extern const struct tc_command tc_command_report;
 extern const struct tc_command tc_command_why;

@@ -34,6 +34,7 @@ static const struct {
 	{ &tc_command_check, NULL },
 	{ &tc_command_diff, NULL },
 	{ &tc_command_export, NULL },
+	{ &tc_command_profile, NULL },
 	{ &help_command, "Other" },
 	/* clang-format on */
 };

@@ -16,6 +16,7 @@ struct tc_profile_tally {
 	uint64_t used;		/* with a branch in the binary, and passed on */
 	uint64_t unsure_stacks; /* dropped for a leaf in a prologue or an epilogue */
 	uint64_t simulated;
+	uint64_t call_stacks;	       /* dropped for holding only the open calls */
 	uint64_t ranges, bogus_ranges; /* whoever forms ranges adds to these; bogus ones to both */
 };
 
@@ -25,6 +26,7 @@ struct tc_profile_job {
 	tc_id_list pids;    /* empty for all */
 	struct tc_import_options import;
 	void (*warn)(const char *format, ...) __attribute__((format(printf, 1, 2)));
+	bool ignores_stacks; /* a format that has no use for them sets this */
 	struct tc_profile_tally tally;
 	bool json;	     /* for the report */
 	bool fold_recursion; /* in contexts */

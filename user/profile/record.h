@@ -44,6 +44,9 @@ int tc_record_call(struct tc_record *record, const struct tc_code_frame *at, con
 /* Raises each of its own lines to the sum of that line's targets. */
 void tc_record_cover_calls(struct tc_record *record);
 
+/* Does each source file have its own function of this name? Profiles leave those out. */
+bool tc_record_is_ambiguous(const char *name);
+
 /* Prints what follows the record's heading, @indent spaces in. */
 void tc_record_print_body(struct tc_record *record, int indent, FILE *out);
 /* Frees what it holds. */
