@@ -262,8 +262,10 @@ int tc_context_name(struct tc_context *context)
 	char joint[JOINT_SIZE], *end;
 	size_t length = 0;
 
-	for (; known && !known->name; known = known->caller)
+	do {
 		length += format_joint(joint, known) + strlen(known->function);
+		known = known->caller;
+	} while (known && !known->name);
 	end = calloc(1, (known ? strlen(known->name) : 0) + length + 1);
 	if (!end)
 		return -ENOMEM;

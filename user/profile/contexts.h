@@ -35,7 +35,7 @@ void tc_contexts_release(struct tc_contexts *contexts);
 /* Finds or adds. Returns NULL when out of memory. */
 struct tc_context *tc_context_callee(struct tc_contexts *contexts, struct tc_context *caller,
 				     uint32_t offset, uint32_t discriminator, const char *function);
-/* Sets the context's name. Returns 0 or -ENOMEM. */
+/* Sets the context's name, once. Returns 0 or -ENOMEM. */
 int tc_context_name(struct tc_context *context);
 
 #endif /* TC_PROFILE_CONTEXTS_H */
