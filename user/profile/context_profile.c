@@ -134,7 +134,7 @@ static int print_records(struct tc_contexts *contexts, FILE *out)
 			return -ENOMEM;
 	qsort(all, contexts->all.count, sizeof(struct tc_context *), by_total);
 	for (size_t i = 0; i < contexts->all.count; i++) {
-		if (!all[i]->listed)
+		if (!all[i]->listed || tc_record_is_ambiguous(all[i]->function))
 			continue;
 		fprintf(out, "[%s]:%" PRIu64 ":%" PRIu64 "\n", all[i]->name, all[i]->record.total,
 			all[i]->record.head);

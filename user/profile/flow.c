@@ -56,8 +56,10 @@ static int add_sample(void *context, const struct tc_profile_sample *sample)
 int tc_flow_read(struct tc_flow *flow, struct tc_profile_job *job, struct tc_error *error)
 {
 	struct reader reader = { .flow = flow, .job = job };
-	int result = tc_profile_read(job, add_sample, &reader, error);
+	int result;
 
+	job->ignores_stacks = true;
+	result = tc_profile_read(job, add_sample, &reader, error);
 	tc_pairs_sort(&flow->all.ranges);
 	tc_pairs_sort(&flow->all.branches);
 	tc_pairs_sort(&flow->mispredicted);
