@@ -12,14 +12,16 @@
 
 #include "capture.h"
 #include "filter.h"
+#include "lbr/lbr.h"
 #include "record.h"
 #include "rings.h"
 #include "sources.h"
 #include "watch.h"
 
-/* The ones that are likely to fail come first. */
+/* The ones that are likely to fail come first. Functions ask the LBR which exits it covers. */
 static const struct tc_source *const sources[] = {
-	&tc_source_function, &tc_source_sched, &tc_source_syscall, &tc_source_irq, &tc_source_mark,
+	&tc_source_lbr,	    &tc_source_function, &tc_source_sched,
+	&tc_source_syscall, &tc_source_irq,	 &tc_source_mark,
 };
 
 static DEFINE_MUTEX(capture_lock);
@@ -173,12 +175,15 @@ int tc_capture_status(struct tracecore_status *status)
 		.size = status->size,
 		.abi_version = TRACECORE_ABI_VERSION,
 		.state = TRACECORE_STATE_EMPTY,
-		.flags = check_tsc_unstable() ? TRACECORE_STATUS_TSC_UNSTABLE : 0,
+		.flags = (check_tsc_unstable() ? TRACECORE_STATUS_TSC_UNSTABLE : 0) |
+			 (TC_LBR_SIMULATED ? TRACECORE_STATUS_LBR_SIMULATED : 0),
 		.capture_id = capture.id,
 		.nr_cpu_ids = nr_cpu_ids,
 		.tsc_khz = tsc_khz,
 		.max_functions = TC_FUNCTIONS_MAX,
 		.note_size = capture.note_size,
+		.lbr_kind = tc_lbr.kind,
+		.lbr_depth = tc_lbr.depth,
 	};
 	if (capture.rings) {
 		status->state = capture.recording ? TRACECORE_STATE_RECORDING :

@@ -11,6 +11,7 @@ struct tc_config {
 	struct tracecore_function *functions;
 	struct tracecore_watch *watches;
 	char *mark_globs;
+	u32 *lbr_exits;
 	void *note;
 };
 

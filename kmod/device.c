@@ -95,7 +95,8 @@ static int check_start(const struct tracecore_start *start)
 		return -EINVAL;
 	if (start->ring_bytes < TRACECORE_RING_BYTES_MIN || start->nr_pids > TRACECORE_PIDS_MAX ||
 	    start->note_size > TRACECORE_NOTE_MAX || start->nr_watches > TRACECORE_WATCHES_MAX ||
-	    start->mark_globs_size > TRACECORE_MARK_GLOBS_MAX)
+	    start->mark_globs_size > TRACECORE_MARK_GLOBS_MAX ||
+	    start->nr_lbr_exits > TRACECORE_WATCHES_MAX)
 		return -EINVAL;
 	if (start->ring_bytes > TRACECORE_RING_BYTES_MAX)
 		return -ENOMEM;
@@ -127,12 +128,15 @@ static int ioctl_start(const struct file *file, const void __user *arg)
 	config.watches = or_null(
 		get_bytes(start->watches, start->nr_watches * sizeof(*config.watches)), &err);
 	config.mark_globs = or_null(get_bytes(start->mark_globs, start->mark_globs_size), &err);
+	config.lbr_exits = or_null(
+		get_bytes(start->lbr_exits, start->nr_lbr_exits * sizeof(*config.lbr_exits)), &err);
 	config.note = or_null(get_bytes(start->note, start->note_size), &err);
 
 	if (!err)
 		err = tc_capture_start(&config, file);
 
 	kvfree(config.note);
+	kvfree(config.lbr_exits);
 	kvfree(config.mark_globs);
 	kvfree(config.watches);
 	kvfree(config.functions);

@@ -4,6 +4,7 @@
 
 #include "capture.h"
 #include "device.h"
+#include "lbr/lbr.h"
 #include "sources.h"
 
 static int __init tracecore_init(void)
@@ -12,6 +13,7 @@ static int __init tracecore_init(void)
 
 	if (err)
 		return err;
+	tc_lbr_init();
 	err = tc_device_init();
 	if (err)
 		tc_capture_exit();

@@ -136,6 +136,20 @@ void tc_record_call_slow(enum tracecore_kind kind, u32 id)
 	tc_record_end(cpu, flags);
 }
 
+struct tc_cpu *tc_record_begin_event(unsigned long *flags)
+{
+	return begin(flags, 1);
+}
+
+void tc_record_put(struct tc_cpu *cpu, const struct tc_record *record)
+{
+	/* In the midst of a switch, the ready task is no longer the current one. */
+	if (cpu->last != current)
+		WRITE_ONCE(cpu->ready, NULL);
+	prepare(cpu, record->head_size + record->data_size);
+	tc_writer_put(&cpu->writer, record);
+}
+
 void tc_record_event(const struct tc_record *record)
 {
 	unsigned long flags;
@@ -143,13 +157,9 @@ void tc_record_event(const struct tc_record *record)
 
 	if (!cpu)
 		return;
-	/* In the midst of a switch, the ready task is no longer the current one. */
-	if (cpu->last != current)
-		WRITE_ONCE(cpu->ready, NULL);
-	prepare(cpu, record->head_size + record->data_size);
-	tc_writer_put(&cpu->writer, record);
+	tc_record_put(cpu, record);
 	if (record->type == TRACECORE_MARK)
-		tc_watch_mark(record->data);
+		tc_watch_mark(record->data, record->arg);
 	tc_record_end(cpu, flags);
 }
 

@@ -95,6 +95,9 @@ static __always_inline bool tc_record_try_put(struct tc_cpu *cpu, enum tracecore
  * or returns NULL if they are not to be recorded. The capture lasts until tc_record_end().
  */
 struct tc_cpu *tc_record_begin_calls(unsigned long *flags, unsigned int events);
+/* Likewise for one event that the filters do not apply to. */
+struct tc_cpu *tc_record_begin_event(unsigned long *flags);
+void tc_record_put(struct tc_cpu *cpu, const struct tc_record *record);
 void tc_record_put_call(struct tc_cpu *cpu, enum tracecore_kind kind, u32 id);
 void tc_record_put_loss(struct tc_cpu *cpu, enum tracecore_loss cause, u64 events);
 

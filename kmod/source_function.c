@@ -9,6 +9,7 @@
 #include <linux/slab.h>
 
 #include "hooks.h"
+#include "lbr/lbr.h"
 #include "record.h"
 #include "sites.h"
 #include "sources.h"
@@ -128,7 +129,7 @@ static __always_inline bool is_ours(const struct tracecore_frame *frame)
 	return frame->generation == table.generation;
 }
 
-static noinline void exit_slow(const struct tracecore_frame *frame)
+static void record_exit(const struct tracecore_frame *frame)
 {
 	const bool tail = frame->cookie & TRACECORE_FRAME_TAIL;
 	unsigned long flags;
@@ -137,12 +138,25 @@ static noinline void exit_slow(const struct tracecore_frame *frame)
 	if (!cpu)
 		return;
 	if (is_ours(frame)) {
+		/* Inside the call, which it thus keeps. */
+		if (frame->cookie & WATCHED && tc_lbr_covers_exit(frame->cookie & ID_MASK))
+			tc_lbr_put(TRACECORE_AT_EXIT, TRACECORE_SIDE_KERNEL);
 		tc_record_put_call(cpu, tail ? TRACECORE_EXIT_TAIL : TRACECORE_EXIT,
 				   frame->cookie & ID_MASK);
 		if (frame->cookie & WATCHED)
 			tc_watch_call_ended(frame->cookie & ID_MASK, frame->scratch);
 	}
 	tc_record_end(cpu, flags);
+}
+
+static noinline void exit_slow(const struct tracecore_frame *frame)
+{
+	const u32 occasions = BIT(TRACECORE_AT_EXIT) | BIT(TRACECORE_AT_TRIGGER);
+	const struct tc_lbr_pause pause = tc_lbr_pause(likely(frame->cookie & WATCHED) ? occasions :
+											 0);
+
+	record_exit(frame);
+	tc_lbr_resume(pause);
 }
 
 static void on_exit(struct tracecore_frame *frame)
@@ -183,7 +197,8 @@ static int fill_table(const struct tracecore_function *functions, u32 count, uns
 			return -EINVAL;
 		hook->body = ips[i] + MCOUNT_INSN_SIZE;
 		hook->value = functions[i].stack_words << ID_BITS | (TRACECORE_ID_FUNCTION + i);
-		if (tc_watch_covers(TRACECORE_ID_FUNCTION + i))
+		if (tc_watch_covers(TRACECORE_ID_FUNCTION + i) ||
+		    tc_lbr_covers_exit(TRACECORE_ID_FUNCTION + i))
 			hook->value |= WATCHED;
 	}
 	return 0;

@@ -3,6 +3,7 @@
 #include <linux/export.h>
 #include <linux/string.h>
 
+#include "lbr/lbr.h"
 #include "record.h"
 #include "sources.h"
 #include "tracecore.h"
@@ -10,6 +11,9 @@
 /* Only spares callers the work: tc_record_event() decides. */
 static bool attached __read_mostly;
 
+#define MARK_OCCASIONS (BIT(TRACECORE_AT_MARK) | BIT(TRACECORE_AT_TRIGGER))
+
+/* Callers pause the LBR around this. */
 static void record_mark(u32 side, const char *text, u32 length)
 {
 	const struct tc_record record = {
@@ -17,20 +21,30 @@ static void record_mark(u32 side, const char *text, u32 length)
 	};
 
 	tc_record_event(&record);
+	tc_lbr_record(TRACECORE_AT_MARK, side);
 }
 
 int tc_mark_from_user(const char *text, u32 length)
 {
+	struct tc_lbr_pause pause;
+
 	if (!this_cpu_read(tc_cpu.on))
 		return -ENODATA;
+	pause = tc_lbr_pause(MARK_OCCASIONS);
 	record_mark(TRACECORE_SIDE_USER, text, length);
+	tc_lbr_resume(pause);
 	return 0;
 }
 
 void tracecore_mark(const char *text)
 {
-	if (READ_ONCE(attached))
-		record_mark(TRACECORE_SIDE_KERNEL, text, strnlen(text, TRACECORE_DATA_MAX));
+	struct tc_lbr_pause pause;
+
+	if (!READ_ONCE(attached))
+		return;
+	pause = tc_lbr_pause(MARK_OCCASIONS);
+	record_mark(TRACECORE_SIDE_KERNEL, text, strnlen(text, TRACECORE_DATA_MAX));
+	tc_lbr_resume(pause);
 }
 EXPORT_SYMBOL_GPL(tracecore_mark);
 
@@ -47,12 +61,18 @@ static void record_typed(u32 type, const void *data, u32 size)
 	};
 
 	tc_record_event(&record);
+	tc_lbr_record(TRACECORE_AT_MARK, TRACECORE_SIDE_KERNEL);
 }
 
 void tracecore_event(u32 type, const void *data, size_t size)
 {
-	if (READ_ONCE(attached))
-		record_typed(type, data, min_t(size_t, size, TRACECORE_DATA_MAX));
+	struct tc_lbr_pause pause;
+
+	if (!READ_ONCE(attached))
+		return;
+	pause = tc_lbr_pause(BIT(TRACECORE_AT_MARK));
+	record_typed(type, data, min_t(size_t, size, TRACECORE_DATA_MAX));
+	tc_lbr_resume(pause);
 }
 EXPORT_SYMBOL_GPL(tracecore_event);
 

@@ -7,6 +7,7 @@
 #include <linux/threads.h>
 #include <linux/vmalloc.h>
 
+#include "lbr/lbr.h"
 #include "probes.h"
 #include "record.h"
 #include "sources.h"
@@ -40,15 +41,18 @@ static noinline void record_unusual(enum tracecore_kind kind, u32 number)
 {
 	const u32 table = in_ia32_syscall() ? TRACECORE_ID_SYSCALL_IA32 : TRACECORE_ID_SYSCALL;
 	const u32 id = table + min_t(u32, number & ~__X32_SYSCALL_BIT, TRACECORE_NR_SYSCALLS - 1);
+	const bool may_fire = kind == TRACECORE_EXIT && watched[id];
+	const struct tc_lbr_pause pause = tc_lbr_pause(may_fire ? BIT(TRACECORE_AT_TRIGGER) : 0);
 	unsigned long flags;
 	struct tc_cpu *cpu = tc_record_begin_calls(&flags, 1);
 
-	if (!cpu)
-		return;
-	tc_record_put_call(cpu, kind, id);
-	if (watched[id])
-		time_call(kind, id);
-	tc_record_end(cpu, flags);
+	if (cpu) {
+		tc_record_put_call(cpu, kind, id);
+		if (watched[id])
+			time_call(kind, id);
+		tc_record_end(cpu, flags);
+	}
+	tc_lbr_resume(pause);
 }
 
 static __always_inline void record(enum tracecore_kind kind, u32 number)

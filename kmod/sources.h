@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0 OR MIT */
-/* The event sources. Each lives in a source_*.c and has a row in capture.c. */
+/* The event sources. Each lives in a source_*.c or in lbr/, and has a row in capture.c. */
 #ifndef TRACECORE_SOURCES_H
 #define TRACECORE_SOURCES_H
 
@@ -17,6 +17,7 @@ struct tc_source {
 
 extern const struct tc_source tc_source_function;
 extern const struct tc_source tc_source_irq;
+extern const struct tc_source tc_source_lbr;
 extern const struct tc_source tc_source_mark;
 extern const struct tc_source tc_source_sched;
 extern const struct tc_source tc_source_syscall;

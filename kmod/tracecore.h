@@ -16,4 +16,7 @@ void tracecore_mark(const char *text);
 /* The meaning of @type and @data is the caller's own. */
 void tracecore_event(u32 type, const void *data, size_t size);
 
+/* Records the last branches of this CPU, if the capture was started with any --lbr. */
+void tracecore_lbr_snapshot(void);
+
 #endif /* TRACECORE_H */

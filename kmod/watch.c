@@ -9,6 +9,7 @@
 #include <linux/slab.h>
 #include <linux/timex.h>
 
+#include "lbr/lbr.h"
 #include "uapi/ring.h"
 #include "watch.h"
 
@@ -38,7 +39,7 @@ static void wake_readers(struct irq_work *work)
 
 static DEFINE_IRQ_WORK(wake_work, wake_readers);
 
-static void fire(u32 id, u64 ticks, u64 now)
+static void fire(u32 id, u64 ticks, u64 now, u32 side)
 {
 	/*
 	 * A CPU on its way down has run its last irq_work. Ours would stay pending, so that no
@@ -49,6 +50,7 @@ static void fire(u32 id, u64 ticks, u64 now)
 		this_cpu_inc(held_back);
 		return;
 	}
+	tc_lbr_put(TRACECORE_AT_TRIGGER, side);
 	slot = (struct tracecore_firing){
 		.id = id, .tid = current->pid, .pid = current->tgid, .tsc = now, .ticks = ticks
 	};
@@ -67,16 +69,16 @@ void tc_watch_call_ended(u32 id, u64 start_tsc)
 	const u64 now = rdtsc();
 
 	if (tc_watch_covers(id) && now > start_tsc && now - start_tsc >= limits[id])
-		fire(id, now - start_tsc, now);
+		fire(id, now - start_tsc, now, TRACECORE_SIDE_KERNEL);
 }
 
-void tc_watch_mark(const char *text)
+void tc_watch_mark(const char *text, u32 side)
 {
 	u32 index = 0;
 
 	for (u32 at = 0; at < mark_globs_size; at += strlen(&mark_globs[at]) + 1, index++) {
 		if (glob_match(&mark_globs[at], text)) {
-			fire(TRACECORE_FIRING_MARK + index, 0, rdtsc());
+			fire(TRACECORE_FIRING_MARK + index, 0, rdtsc(), side);
 			return;
 		}
 	}

@@ -13,9 +13,9 @@ void tc_watch_clear(void);
 
 bool tc_watch_covers(u32 id);
 
-/* These two run inside a write, after its record. */
+/* These two run inside a write, after its record, with the LBR paused for triggers. */
 void tc_watch_call_ended(u32 id, u64 start_tsc);
-void tc_watch_mark(const char *text);
+void tc_watch_mark(const char *text, u32 side);
 
 __poll_t tc_watch_poll(struct file *file, poll_table *wait);
 /* Takes the waiting firing, and so makes room for the next. */

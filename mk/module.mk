@@ -19,9 +19,12 @@ link_module_sources = mkdir -p $(1) && find $(1) -type l -delete && \
 # A module's own BTF needs pahole and the kernel's vmlinux, which header packages do not promise.
 kbuild = $(MAKE) -C $(KDIR) M=$(abspath $(1)) CONFIG_DEBUG_INFO_BTF_MODULES=
 
-.PHONY: module module-tree module-sparse
+# The tests' build of tracecore.ko, over a model of the LBR.
+SIMULATED_DIR := $(BUILD)/module-simulated/$(KRELEASE)
+
+.PHONY: module module-tree module-sparse module-simulated
 ifeq ($(KRELEASE),)
-module module-tree module-sparse:
+module module-tree module-sparse module-simulated:
 	@echo "No kernel headers in $(KDIR): install linux-headers-$$(uname -r), or set KDIR." >&2
 	@false
 else
@@ -31,6 +34,12 @@ module: $(MODULE_STAMP)
 
 module-sparse: $(MODULE_STAMP)
 	+$(Q)$(call kbuild,$(MODULE_DIR)) -s C=2 CF=-Wsparse-error modules
+
+module-simulated: $(SIMULATED_DIR)/.built
+$(SIMULATED_DIR)/.built: $(MODULE_INPUTS) $(KDIR)/Module.symvers
+	$(Q)$(call link_module_sources,$(@D))
+	+$(Q)$(call kbuild,$(@D)) TRACECORE_LBR_MODEL=1 modules
+	@touch $@
 
 $(MODULE_STAMP): $(MODULE_INPUTS) $(KDIR)/Module.symvers
 	$(Q)$(call link_module_sources,$(@D))
