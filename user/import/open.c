@@ -6,15 +6,16 @@
 #include "base/array.h"
 #include "base/outfile.h"
 #include "import/late_names.h"
+#include "import/perf.h"
 #include "import/xray.h"
-
-#define SNIFF_SIZE 64
 
 static const struct importer {
 	bool (*recognise)(const void *start, size_t size);
 	int (*convert)(struct tc_import *import, struct tc_error *error);
 } importers[] = {
 	{ tc_xray_recognise, tc_xray_convert },
+	{ tc_perf_data_recognise, tc_perf_data_convert },
+	{ tc_perf_script_recognise, tc_perf_script_convert },
 };
 
 static int convert(struct tc_trace **trace, const struct importer *importer,
@@ -55,7 +56,7 @@ static int open_trace(struct tc_trace **trace, struct tc_import *import, struct 
 static int open_by_content(struct tc_trace **trace, struct tc_import *import,
 			   struct tc_error *error)
 {
-	uint8_t start[SNIFF_SIZE];
+	uint8_t start[TC_PERF_SNIFF_SIZE];
 	const int size = tc_import_sniff(import, start, sizeof(start), error);
 
 	if (size < 0)
@@ -67,7 +68,7 @@ static int open_by_content(struct tc_trace **trace, struct tc_import *import,
 			return convert(trace, &importers[i], import, error);
 	return tc_fail(
 		error, -EINVAL,
-		"%s is not a tracecore trace or an XRay log; `tracectl dump -o FILE` writes a trace",
+		"%s is not a tracecore trace, an XRay log or perf's branch samples; `tracectl dump -o FILE` writes a trace",
 		import->path);
 }
 

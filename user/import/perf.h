@@ -14,11 +14,12 @@
 bool tc_perf_script_recognise(const void *start, size_t size);
 bool tc_perf_data_recognise(const void *start, size_t size);
 
-/* These need no writer in @import, and leave their problems there. */
-int tc_perf_script_read(struct tc_import *import, const struct tc_sample_sink *sink,
-			struct tc_error *error);
-int tc_perf_data_read(struct tc_import *import, const struct tc_sample_sink *sink,
-		      struct tc_error *error);
+/* A reader needs no writer in @import, and leaves its problems there. */
+typedef int tc_perf_reader(struct tc_import *import, const struct tc_sample_sink *sink,
+			   struct tc_error *error);
+
+tc_perf_reader tc_perf_script_read;
+tc_perf_reader tc_perf_data_read;
 
 int tc_perf_script_convert(struct tc_import *import, struct tc_error *error);
 int tc_perf_data_convert(struct tc_import *import, struct tc_error *error);

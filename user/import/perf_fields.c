@@ -70,10 +70,10 @@ static inline const char *parse_address(const char *at, uint64_t *address)
 static inline const char *parse_flags(const char *at, struct tracecore_branch *branch)
 {
 	static const uint8_t flags[256] = {
-		['M'] = TRACECORE_BRANCH_MISPREDICTED,	['m'] = TRACECORE_BRANCH_MISPREDICTED,
-		['P'] = TRACECORE_BRANCH_PREDICTED,	['p'] = TRACECORE_BRANCH_PREDICTED,
+		['M'] = TRACECORE_BRANCH_MISPREDICTED,	 ['m'] = TRACECORE_BRANCH_MISPREDICTED,
+		['P'] = TRACECORE_BRANCH_PREDICTED,	 ['p'] = TRACECORE_BRANCH_PREDICTED,
 		['X'] = TRACECORE_BRANCH_IN_TRANSACTION, ['x'] = TRACECORE_BRANCH_IN_TRANSACTION,
-		['A'] = TRACECORE_BRANCH_ABORT,		['a'] = TRACECORE_BRANCH_ABORT,
+		['A'] = TRACECORE_BRANCH_ABORT,		 ['a'] = TRACECORE_BRANCH_ABORT,
 	};
 	uint32_t cycles = 0;
 

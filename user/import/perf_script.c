@@ -12,7 +12,11 @@
 #define BOM "\xef\xbb\xbf"
 #define HOW "`perf script --show-mmap-events -F ip,brstack`"
 
-enum form { FORM_UNKNOWN, FORM_FLAT, FORM_HYBRID };
+enum form {
+	FORM_UNKNOWN,
+	FORM_FLAT,
+	FORM_HYBRID
+};
 
 struct script {
 	struct tc_import *import;
@@ -35,7 +39,7 @@ struct script {
 
 bool tc_perf_script_recognise(const void *start, size_t size)
 {
-	static const char *const signs[] = { "/0x", "/0X", RECORD, "# captured on", ")\n\t" };
+	static const char *const signs[] = { "/0x", "/0X", RECORD, "# captured on" };
 
 	if (memchr(start, '\0', size < 64 ? size : 64))
 		return false;

@@ -3,10 +3,8 @@
 
 #include "base/array.h"
 #include "decode/decode.h"
-#include "import/importer.h"
+#include "import/perf.h"
 #include "trace/places.h"
-
-#define SNIFF_SIZE 4096
 
 struct replay {
 	const struct tc_sample_sink *sink;
@@ -84,12 +82,14 @@ static const struct sample_reader {
 		    struct tc_error *error);
 } readers[] = {
 	{ tc_trace_recognise, read_trace },
+	{ tc_perf_data_recognise, tc_perf_data_read },
+	{ tc_perf_script_recognise, tc_perf_script_read },
 };
 
 static int read_by_content(struct tc_import *import, const struct tc_sample_sink *sink,
 			   struct tc_error *error)
 {
-	uint8_t start[SNIFF_SIZE];
+	uint8_t start[TC_PERF_SNIFF_SIZE];
 	const int size = tc_import_sniff(import, start, sizeof(start), error);
 
 	if (size < 0)
@@ -112,6 +112,8 @@ int tc_samples_read(const char *path, const struct tc_import_options *options,
 	if (ret)
 		return ret;
 	ret = read_by_content(&import, sink, error);
+	for (size_t i = 0; !ret && sink->problem && i < import.nr_problems; i++)
+		sink->problem(sink->context, import.problems[i]);
 	fclose(import.file);
 	return ret;
 }
