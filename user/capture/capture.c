@@ -7,6 +7,8 @@
 #include <unistd.h>
 
 #include "capture/dump.h"
+#include "capture/lbr.h"
+#include "capture/mappings.h"
 #include "capture/stream.h"
 #include "capture/trigger_saver.h"
 
@@ -20,6 +22,7 @@ struct capture {
 	struct tc_capture_status status; /* the kernel source's, when last asked */
 	struct tc_programs *programs;
 	struct tc_streamer *streamer; /* or NULL */
+	struct tc_mappings *mappings; /* NULL without --lbr */
 	struct tc_saver *saver;
 	char warnings[TC_WARNINGS_SIZE];
 };
@@ -63,6 +66,9 @@ static void keep_warning(void *context, const char *message)
 static void stop_programs(struct capture *capture)
 {
 	tc_programs_stop(capture->programs);
+	if (tc_mappings_stop(capture->mappings))
+		keep_warning(capture, "processes began too fast to follow, so some branches may "
+				      "lack names");
 	tc_saver_finish(capture->saver);
 	tc_programs_review(capture->programs, keep_warning, capture);
 	tc_streamer_end(capture->streamer);
@@ -94,6 +100,7 @@ static int capture_status(struct tc_source *source, struct tc_capture_status *st
 	const int result = follow_kernel(capture, error);
 
 	*status = capture->status;
+	status->needs_keeper |= capture->mappings != NULL;
 	tc_programs_status(capture->programs, status);
 	tc_streamer_status(capture->streamer, &status->stream);
 	tc_saver_status(capture->saver, &status->firings);
@@ -175,6 +182,11 @@ int tc_capture_dump_kernel(struct tc_source *held, const struct tc_capture_statu
 	return result;
 }
 
+static void capture_prepare_fork(struct tc_source *source)
+{
+	tc_mappings_drain(to_capture(source)->mappings);
+}
+
 static int capture_dump(struct tc_source *source, struct tc_trace_writer *writer,
 			const struct tc_dump_request *request, struct tc_error *error)
 {
@@ -184,6 +196,7 @@ static int capture_dump(struct tc_source *source, struct tc_trace_writer *writer
 		.last_ns = request->last_ns,
 		.frozen_ns = request->frozen_ns,
 		.trigger = request->trigger,
+		.mappings = capture->mappings,
 		.other_end_ns = tc_programs_end_ns(capture->programs),
 		.on_range = meet,
 		.context = &meeting,
@@ -202,7 +215,9 @@ static void capture_release(struct tc_source *source)
 	/* A child that has written a dump must leave the programs to its parent. */
 	if (capture->programs && capture->keeper == getpid()) {
 		tc_programs_stop(capture->programs);
-		tc_streamer_free(capture->streamer);
+		/* A stream's thread that is stuck in a write may yet read the mappings. */
+		if (tc_streamer_free(capture->streamer))
+			tc_mappings_free(capture->mappings);
 		tc_programs_free(capture->programs);
 	}
 	if (capture->saver)
@@ -217,6 +232,7 @@ static const struct tc_source_ops capture_ops = {
 	.status = capture_status,
 	.stop = capture_stop,
 	.mark = capture_mark,
+	.prepare_fork = capture_prepare_fork,
 	.dump = capture_dump,
 	.release = capture_release,
 };
@@ -232,6 +248,16 @@ static void review_pids(const struct capture *capture, const struct tc_capture_o
 					 "'tracectl cc', and be in no other capture");
 }
 
+static void follow_mappings(struct capture *capture, const struct tc_capture_options *options,
+			    struct tc_loop *loop)
+{
+	struct tc_error error;
+
+	if (tc_lbr_wanted(options) && tc_mappings_start(&capture->mappings, loop, &error))
+		tc_capture_warn(options, "branches of processes that end will lack names: %s",
+				error.message);
+}
+
 static int start_programs(struct capture *capture, const struct tc_capture_options *options,
 			  struct tc_loop *loop, const struct tc_programs_address *address,
 			  struct tc_error *error)
@@ -239,12 +265,13 @@ static int start_programs(struct capture *capture, const struct tc_capture_optio
 	int result = ask_kernel(capture, error);
 	struct tc_error ignored;
 
+	follow_mappings(capture, options, loop);
 	if (!result)
 		result = tc_saver_start(capture->saver, options, capture->kernel, &capture->status,
 					error);
 	if (!result && capture->streamer)
 		result = tc_streamer_start(capture->streamer, capture->kernel, capture->programs,
-					   loop, error);
+					   capture->mappings, loop, error);
 	if (!result)
 		result = tc_programs_start(capture->programs, address, &capture->status, error);
 	if (result) {

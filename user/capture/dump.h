@@ -16,11 +16,14 @@ struct tc_dump_ring {
 	struct tc_snapshot snapshot; /* starts zeroed */
 };
 
+struct tc_mappings;
+
 struct tc_dump_request {
 	uint64_t last_ns;      /* if nonzero, only this much of the history's end */
 	uint64_t other_end_ns; /* the end of a stopped history that goes into the same trace */
 	uint64_t frozen_ns;    /* if nonzero, when some rings of the same trace were copied */
 	struct tc_trace_trigger trigger;
+	struct tc_mappings *mappings; /* or NULL */
 	/* If not NULL, called as soon as the rings' ends and the time range are fixed. */
 	void (*on_range)(void *context, const struct tc_trace_meta *meta);
 	void *context;

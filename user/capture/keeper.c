@@ -109,6 +109,7 @@ static void answer(struct tc_keeper *keeper, int client, const struct tc_request
 	}
 	if (request->type == TC_REQUEST_DUMP) {
 		tc_programs_drain(tc_capture_programs(source));
+		source->ops->prepare_fork(source);
 		reply.result = dump_in_background(keeper, client, request, fd, &reply.error);
 		if (reply.result)
 			send_reply(client, &reply);

@@ -76,6 +76,8 @@ struct tc_source_ops {
 	int (*stop)(struct tc_source *source, struct tc_error *error);
 	int (*mark)(struct tc_source *source, const struct tc_source_mark *mark,
 		    struct tc_error *error);
+	/* May be NULL. Comes just before the fork of a child that will dump. */
+	void (*prepare_fork)(struct tc_source *source);
 	/* May run in a child process, so nothing that it changes need last. */
 	int (*dump)(struct tc_source *source, struct tc_trace_writer *writer,
 		    const struct tc_dump_request *request, struct tc_error *error);

@@ -8,6 +8,7 @@
 #include "capture/clock.h"
 #include "capture/device.h"
 #include "capture/dump.h"
+#include "capture/mappings.h"
 #include "capture/note.h"
 #include "capture/source.h"
 #include "capture/stream_tap.h"
@@ -173,6 +174,23 @@ static int map_rings(int device, const struct tracecore_status *status, struct t
 	return result;
 }
 
+static int write_rings(const struct tracecore_status *status, struct tc_dump *dump,
+		       struct tc_trace_writer *writer, struct tc_error *error)
+{
+	struct tc_namer *namer;
+	int result;
+
+	if (!status->lbr_depth)
+		return tc_dump_write_rings(dump, writer, error);
+	result = tc_namer_open(&namer, writer, error);
+	if (result)
+		return result;
+	result = tc_dump_write_rings(dump, writer, error) ?:
+			 tc_mappings_name(dump->request.mappings, namer, error);
+	tc_namer_close(namer);
+	return result;
+}
+
 static int write_capture(int device, const struct tracecore_status *status,
 			 const struct tc_note *note, struct tc_trace_writer *writer,
 			 const struct tc_dump_request *request, struct tc_error *error)
@@ -195,7 +213,7 @@ static int write_capture(int device, const struct tracecore_status *status,
 	if (!result)
 		result = tc_note_write_names(note, writer, error);
 	if (!result)
-		result = tc_dump_write_rings(&dump, writer, error);
+		result = write_rings(status, &dump, writer, error);
 	for (size_t i = 0; i < dump.rings.count; i++)
 		munmap((void *)dump.rings.items[i].memory, dump.rings.items[i].size);
 	tc_dump_free(&dump);

@@ -98,6 +98,7 @@ static void tick(struct tc_watch *timer)
 		stop_polling(streamer);
 		return;
 	}
+	tc_mappings_drain(streamer->writer.mappings);
 	round = run_round(streamer, flushes ? TC_ROUND_FLUSH : TC_ROUND_SEALED);
 	if (flushes) {
 		request_flush(round.queue, round.behind ? 0 : now);
@@ -169,7 +170,7 @@ static int start_thread(struct tc_streamer *streamer, struct tc_error *error)
 }
 
 int tc_streamer_start(struct tc_streamer *streamer, struct tc_source *kernel,
-		      struct tc_programs *programs, struct tc_loop *loop, struct tc_error *error)
+		      struct tc_programs *programs, struct tc_mappings *mappings, struct tc_loop *loop, struct tc_error *error)
 {
 	int result, fd;
 
@@ -178,6 +179,7 @@ int tc_streamer_start(struct tc_streamer *streamer, struct tc_source *kernel,
 			       "this source cannot be streamed; choose another with --source");
 	streamer->kernel = kernel;
 	streamer->programs = programs;
+	streamer->writer.mappings = mappings;
 	streamer->loop = loop;
 	result = read_head(streamer, error);
 	if (result)
@@ -235,12 +237,13 @@ void tc_streamer_status(const struct tc_streamer *streamer, struct tc_stream_sta
 	describe_problem(streamer, &status->problem);
 }
 
-void tc_streamer_free(struct tc_streamer *streamer)
+bool tc_streamer_free(struct tc_streamer *streamer)
 {
 	tc_streamer_end(streamer);
 	/* A thread that is stuck in a write keeps its memory, and ends with the process. */
 	if (!streamer || streamer->started)
-		return;
+		return !streamer;
 	tc_stream_writer_free(&streamer->writer);
 	free(streamer);
+	return true;
 }

@@ -7,6 +7,7 @@
 #ifndef TC_CAPTURE_STREAM_H
 #define TC_CAPTURE_STREAM_H
 
+#include "capture/mappings.h"
 #include "capture/programs/programs.h"
 
 struct tc_streamer;
@@ -15,9 +16,12 @@ struct tc_streamer;
 int tc_streamer_open(struct tc_streamer **result, const struct tc_capture_options *options,
 		     struct tc_error *error);
 
-/* @kernel has started, and @programs have not. Both must last until the stream's end. */
+/*
+ * @kernel has started, and @programs have not. All must last until the stream's end.
+ * @mappings is NULL unless there will be branch snapshots.
+ */
 int tc_streamer_start(struct tc_streamer *streamer, struct tc_source *kernel,
-		      struct tc_programs *programs, struct tc_loop *loop, struct tc_error *error);
+		      struct tc_programs *programs, struct tc_mappings *mappings, struct tc_loop *loop, struct tc_error *error);
 
 /* The rest take NULL too. */
 
@@ -29,7 +33,7 @@ void tc_streamer_end(struct tc_streamer *streamer);
 
 void tc_streamer_status(const struct tc_streamer *streamer, struct tc_stream_status *status);
 
-/* Not for a child process, which lacks the thread. */
-void tc_streamer_free(struct tc_streamer *streamer);
+/* Not for a child process, which lacks the thread. Returns false if that is still running. */
+bool tc_streamer_free(struct tc_streamer *streamer);
 
 #endif /* TC_CAPTURE_STREAM_H */

@@ -90,19 +90,34 @@ static int resume_cpu(struct tc_stream_writer *writer, struct tc_stream_track *t
 	return result ?: tc_trace_write_block(writer->file, track->index, &empty, &writer->error);
 }
 
+static void free_file(struct tc_stream_writer *writer)
+{
+	if (writer->namer)
+		tc_namer_close(writer->namer);
+	tc_trace_writer_free(writer->file);
+	writer->namer = NULL;
+	writer->file = NULL;
+}
+
+static int name_branches(struct tc_stream_writer *writer)
+{
+	return writer->namer ? tc_mappings_name(writer->mappings, writer->namer, &writer->error) : 0;
+}
+
 static int begin_part(struct tc_stream_writer *writer)
 {
 	struct tc_stream_track *track = LIST_FIRST(&writer->cpus);
 	int result;
 
-	tc_trace_writer_free(writer->file);
-	writer->file = NULL;
+	free_file(writer);
 	tc_map_clear(&writer->named, NULL);
 	writer->nr_rings = writer->nr_blocks = writer->pending_bytes = 0;
 	__atomic_store_n(&writer->nr_parts, writer->parts.number, __ATOMIC_RELAXED);
 	__atomic_store_n(&writer->nr_deleted, writer->parts.nr_deleted, __ATOMIC_RELAXED);
 	result = tc_trace_writer_open(&writer->file, writer->parts.fd, writer->parts.name,
 				      &writer->error);
+	if (!result && writer->mappings)
+		result = tc_namer_open(&writer->namer, writer->file, &writer->error);
 	if (!result)
 		result = write_meta(writer, 0) ?: name_from_head(writer, TC_IMAGE_KERNEL);
 	for (; track && !result; track = LIST_NEXT(track, link))
@@ -139,8 +154,9 @@ static int make_room(struct tc_stream_writer *writer, uint64_t bytes)
 	result = flush(writer);
 	if (result || !writer->nr_blocks || (!crowded && !may_overflow(writer, bytes)))
 		return result;
-	result = write_meta(writer, writer->complete_ns) ?:
-			 tc_trace_writer_finish(writer->file, &writer->error);
+	result = name_branches(writer) ?: write_meta(writer, writer->complete_ns);
+	if (!result)
+		result = tc_trace_writer_finish(writer->file, &writer->error);
 	if (!result)
 		result = tc_parts_next(&writer->parts, &writer->error);
 	return result ?: begin_part(writer);
@@ -267,9 +283,10 @@ static void note_result(struct tc_stream_writer *writer, int result)
 static int finish(struct tc_stream_writer *writer)
 {
 	const bool whole = tc_queue_is_whole(&writer->queue);
-	const int result = whole ? tc_trace_writer_finish(writer->file, &writer->error) :
-				   flush(writer);
+	int result = name_branches(writer);
 
+	if (!result)
+		result = whole ? tc_trace_writer_finish(writer->file, &writer->error) : flush(writer);
 	return result ?: tc_parts_close(&writer->parts, &writer->error);
 }
 
@@ -312,7 +329,7 @@ void tc_stream_writer_free(struct tc_stream_writer *writer)
 	free_tracks(&writer->cpus);
 	free_tracks(&writer->threads);
 	tc_map_clear(&writer->named, NULL);
-	tc_trace_writer_free(writer->file);
+	free_file(writer);
 	if (writer->head)
 		tc_trace_close(writer->head);
 	tc_parts_free(&writer->parts);

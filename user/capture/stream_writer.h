@@ -4,6 +4,7 @@
 #define TC_CAPTURE_STREAM_WRITER_H
 
 #include "base/map.h"
+#include "capture/mappings.h"
 #include "capture/stream_parts.h"
 #include "capture/stream_queue.h"
 #include "trace/reader.h"
@@ -11,13 +12,15 @@
 
 LIST_HEAD(tc_track_list, tc_stream_track);
 
-/* Starts zeroed. The loop sets the first three, and then leaves all but the queue to the thread. */
+/* Starts zeroed. The loop sets the first four, and then leaves all but the queue to the thread. */
 struct tc_stream_writer {
 	struct tc_stream_queue queue;
 	struct tc_parts parts;
 	struct tc_trace *head; /* has the meta, and the kernel source's names */
+	struct tc_mappings *mappings; /* or NULL */
 
 	struct tc_trace_writer *file;
+	struct tc_namer *namer; /* of @file, if there are mappings */
 	struct tc_map named; /* the images of @head whose names this part has */
 	size_t nr_rings, nr_blocks;
 	uint64_t pending_bytes; /* no less than a flush would write */

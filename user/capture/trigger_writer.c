@@ -45,6 +45,8 @@ int tc_firing_write_begin(pid_t *child, struct tc_source *capture, struct tc_loo
 
 	if (pipe2(ends, O_CLOEXEC))
 		return tc_fail_errno(error, "cannot make a pipe");
+	if (capture->ops->prepare_fork)
+		capture->ops->prepare_fork(capture);
 	*child = fork();
 	if (!*child) {
 		tc_loop_free(loop);
