@@ -4,6 +4,7 @@
 
 #include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
 
 #include "trace/internal.h"
 
@@ -121,9 +122,10 @@ static int sort_mappings(struct tc_trace *trace)
 struct space_entry {
 	const struct tc_trace_mapping *mapping;
 	uint64_t key;
+	uint64_t reach; /* the highest end, of this one and those before it */
 };
 
-/* One process's mappings, in time order. */
+/* One process's mappings, in rising start. */
 typedef TC_ARRAY(struct space_entry) space;
 
 static int add_to_space(struct tc_trace *trace, const struct tc_trace_mapping *mapping)
@@ -137,7 +139,52 @@ static int add_to_space(struct tc_trace *trace, const struct tc_trace_mapping *m
 			return -ENOMEM;
 		}
 	}
-	return tc_array_push(entries, (struct space_entry){ mapping, tc_mapping_key(mapping) });
+	return tc_array_push(entries, (struct space_entry){ mapping, tc_mapping_key(mapping), 0 });
+}
+
+static int compare_starts(const void *a, const void *b)
+{
+	const struct space_entry *left = a, *right = b;
+
+	return compare_numbers(left->mapping->start, right->mapping->start);
+}
+
+static void index_space(space *entries)
+{
+	uint64_t reach = 0;
+
+	qsort(entries->items, entries->count, sizeof(struct space_entry), compare_starts);
+	for (size_t i = 0; i < entries->count; i++) {
+		const struct tc_trace_mapping *mapping = entries->items[i].mapping;
+
+		reach = MAX(reach, mapping->start + mapping->size);
+		entries->items[i].reach = reach;
+	}
+}
+
+/* The latest mapping that held @address by @ns, or NULL. */
+static const struct space_entry *search_space(const space *entries, uint64_t ns, uint64_t address)
+{
+	const struct space_entry *latest = NULL;
+	size_t low = 0, high = entries->count;
+
+	while (low < high) {
+		const size_t middle = low + (high - low) / 2;
+
+		if (entries->items[middle].mapping->start <= address)
+			low = middle + 1;
+		else
+			high = middle;
+	}
+	while (low-- && entries->items[low].reach > address) {
+		const struct tc_trace_mapping *mapping = entries->items[low].mapping;
+
+		/* They all point into one array, which is in time order. */
+		if (mapping->ns <= ns && address - mapping->start < mapping->size &&
+		    (!latest || mapping > latest->mapping))
+			latest = &entries->items[low];
+	}
+	return latest;
 }
 
 int tc_places_index(struct tc_trace *trace, struct tc_error *error)
@@ -146,6 +193,9 @@ int tc_places_index(struct tc_trace *trace, struct tc_error *error)
 
 	for (size_t i = 0; !ret && i < trace->mappings.count; i++)
 		ret = add_to_space(trace, &trace->mappings.items[i]);
+	for (size_t i = 0; !ret && i < trace->spaces.capacity; i++)
+		if (trace->spaces.entries[i].value)
+			index_space(trace->spaces.entries[i].value);
 	if (trace->places.count)
 		qsort(trace->places.items, trace->places.count, sizeof(struct tc_trace_place),
 		      compare_places);
@@ -191,19 +241,15 @@ struct tc_location tc_trace_locate(const struct tc_trace *trace, uint32_t pid, u
 				   uint64_t address)
 {
 	const space *entries = tc_map_get(&trace->spaces, pid);
+	const struct space_entry *found;
 
 	if (tc_address_is_kernel(address))
 		return (struct tc_location){ .place = find_place(trace, TC_KEY_KERNEL, address) };
-	for (size_t i = entries ? entries->count : 0; i--;) {
-		const struct tc_trace_mapping *mapping = entries->items[i].mapping;
-
-		if (mapping->ns <= ns && address - mapping->start < mapping->size)
-			return (struct tc_location){
-				mapping, find_place(trace, entries->items[i].key,
-						    address - mapping->start + mapping->offset)
-			};
-	}
-	return (struct tc_location){ 0 };
+	found = entries ? search_space(entries, ns, address) : NULL;
+	if (!found)
+		return (struct tc_location){ 0 };
+	address += found->mapping->offset - found->mapping->start;
+	return (struct tc_location){ found->mapping, find_place(trace, found->key, address) };
 }
 
 int tc_trace_each_place(struct tc_trace *trace, uint64_t key, tc_trace_place_visit *visit,
