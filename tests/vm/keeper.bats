@@ -126,3 +126,21 @@ marks() {
 	guest "tracectl dump --last ${window}ns -o last.trace"
 	assert_equal "$(marks last.trace)" late
 }
+
+@test "without an LBR, --lbr is refused with the reason, and all else works" {
+	guest 'tracectl start --lbr marks 2>unloaded.txt && exit 1
+		insmod $TRACECORE_KO
+		tracectl start --events none
+		tracectl mark kept
+		tracectl stop
+		tracectl start --lbr 1kHz 2>refused.txt && exit 1
+		tracectl status --json >status.json
+		tracectl doctor >doctor.txt || true
+		tracectl dump -o t.trace'
+	assert_contains "$(<unloaded.txt)" "not loaded"
+	assert_contains "$(<unloaded.txt)" --branches
+	assert_contains "$(<refused.txt)" "offers no LBR; 'tracectl record --branches'"
+	assert_contains "$(<doctor.txt)" "offers no LBR"
+	assert_equal "$(jq -c .lbr status.json)" '{"kind":"none","depth":0,"simulated":false}'
+	assert_equal "$(marks t.trace)" kept
+}

@@ -229,7 +229,9 @@ int tc_lbr_plan(const struct tc_capture_options *options, const struct tc_functi
 	}
 	start->lbr_exits = (uintptr_t)exits->items;
 	start->nr_lbr_exits = exits->count;
-	start->lbr_flags = lbr->occasions | lbr->filters | (lbr->filters & SIDES ? 0 : SIDES);
+	start->lbr_flags = lbr->occasions | lbr->filters;
+	if (!(lbr->filters & SIDES))
+		start->lbr_flags |= lbr->filters ? TRACECORE_LBR_USER : SIDES;
 	start->lbr_hz = lbr->hz;
 	return 0;
 }

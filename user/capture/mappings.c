@@ -2,6 +2,7 @@
 #include "capture/mappings.h"
 
 #include <dirent.h>
+#include <fcntl.h>
 #include <linux/perf_event.h>
 #include <pthread.h>
 #include <stdio.h>
@@ -9,6 +10,7 @@
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/param.h>
+#include <sys/stat.h>
 #include <sys/syscall.h>
 #include <sys/sysinfo.h>
 #include <time.h>
@@ -16,6 +18,7 @@
 
 #include "base/array.h"
 #include "capture/mappings_log.h"
+#include "symbols/binary.h"
 #include "symbols/kallsyms.h"
 
 #define DATA_BYTES (256u << 10)
@@ -30,6 +33,7 @@ struct listener {
 struct tc_mappings {
 	struct tc_loop *loop;
 	pid_t keeper;
+	time_t started;
 	TC_ARRAY(struct listener) listeners;
 	bool lost;
 	pthread_mutex_t lock; /* of the log, which a stream's thread reads */
@@ -210,6 +214,7 @@ int tc_mappings_start(struct tc_mappings **result, struct tc_loop *loop, struct 
 		return tc_fail_memory(error);
 	*mappings = (struct tc_mappings){ .loop = loop,
 					  .keeper = getpid(),
+.started = time(NULL),
 					  .lock = PTHREAD_MUTEX_INITIALIZER };
 	if (tc_array_reserve(&mappings->listeners, (size_t)nr_cpus))
 		failure = tc_fail_memory(error);
@@ -254,11 +259,35 @@ struct naming {
 	bool found;
 };
 
+/* /proc gives no build ids. The file's own will do, unless it has changed since. */
+static int identify(const struct naming *naming, struct tc_trace_mapping mapping)
+{
+	struct tc_binary *binary = NULL;
+	struct tc_error ignored;
+	struct stat file;
+	int fd = -1, result;
+
+	if (!stat(mapping.path, &file) && S_ISREG(file.st_mode)) {
+		if (naming->mappings && file.st_ctime > naming->mappings->started)
+			return 0;
+		fd = open(mapping.path, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+	}
+	if (fd >= 0 && !tc_binary_open(&binary, fd, NULL, mapping.path, &ignored))
+		mapping.build_id = tc_binary_build_id(binary);
+	result = tc_namer_add_mapping(naming->namer, &mapping, naming->error);
+	tc_binary_close(binary);
+	if (fd >= 0)
+		close(fd);
+	return result;
+}
+
 static int pass_on(void *context, const struct tc_trace_mapping *mapping)
 {
 	struct naming *naming = context;
 
 	naming->found = true;
+	if (!mapping->ns)
+		return identify(naming, *mapping);
 	return tc_namer_add_mapping(naming->namer, mapping, naming->error);
 }
 

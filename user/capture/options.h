@@ -19,7 +19,7 @@ enum tc_source_kind {
 
 struct tc_lbr_options {
 	uint16_t occasions;	/* TRACECORE_LBR_AT_* */
-	uint16_t filters;	/* the other TRACECORE_LBR_*; with no side, both */
+	uint16_t filters;	/* the other TRACECORE_LBR_* */
 	uint16_t hz;		/* or 0 */
 	TC_ARRAY(char *) exits; /* owned; each is among the kernel globs too */
 };
