@@ -23,6 +23,7 @@ struct capture {
 	struct tc_programs *programs;
 	struct tc_streamer *streamer; /* or NULL */
 	struct tc_mappings *mappings; /* NULL without --lbr */
+	struct tc_sampler *sampler; /* or NULL */
 	struct tc_saver *saver;
 	char warnings[TC_WARNINGS_SIZE];
 };
@@ -41,6 +42,11 @@ static struct capture *to_capture(struct tc_source *source)
 struct tc_programs *tc_capture_programs(struct tc_source *source)
 {
 	return to_capture(source)->programs;
+}
+
+struct tc_sampler *tc_capture_sampler(struct tc_source *source)
+{
+	return to_capture(source)->sampler;
 }
 
 void tc_capture_command_ended(struct tc_source *source, uint32_t pid, int wait_status)
@@ -69,6 +75,7 @@ static void stop_programs(struct capture *capture)
 	if (tc_mappings_stop(capture->mappings))
 		keep_warning(capture, "processes began too fast to follow, so some branches may "
 				      "lack names");
+	tc_sampler_stop(capture->sampler, keep_warning, capture);
 	tc_saver_finish(capture->saver);
 	tc_programs_review(capture->programs, keep_warning, capture);
 	tc_streamer_end(capture->streamer);
@@ -104,6 +111,7 @@ static int capture_status(struct tc_source *source, struct tc_capture_status *st
 	tc_programs_status(capture->programs, status);
 	tc_streamer_status(capture->streamer, &status->stream);
 	tc_saver_status(capture->saver, &status->firings);
+	status->nr_branch_samples = tc_sampler_count(capture->sampler);
 	memcpy(status->warnings, capture->warnings, sizeof(status->warnings));
 	return result;
 }
@@ -203,7 +211,8 @@ static int capture_dump(struct tc_source *source, struct tc_trace_writer *writer
 	};
 
 	return tc_capture_dump_kernel(capture->kernel, &capture->status, capture->command, writer, &joint, error) ?:
-		       tc_programs_write(capture->programs, writer, meeting.from_ns, error);
+		       tc_programs_write(capture->programs, writer, meeting.from_ns, error) ?:
+		       tc_sampler_write(capture->sampler, writer, error);
 }
 
 static void capture_release(struct tc_source *source)
@@ -224,6 +233,7 @@ static void capture_release(struct tc_source *source)
 		tc_saver_free(capture->saver);
 	if (capture->kernel)
 		capture->kernel->ops->release(capture->kernel);
+	tc_sampler_free(capture->sampler);
 	free(capture->command);
 	free(capture);
 }
@@ -311,6 +321,8 @@ int tc_capture_start(struct tc_source **result, const struct tc_capture_options 
 	failure = tc_programs_new(&capture->programs, options, loop, error);
 	if (!failure)
 		failure = tc_streamer_open(&capture->streamer, options, error);
+	if (!failure)
+		failure = tc_sampler_new(&capture->sampler, options, loop, error);
 	if (!failure)
 		failure = make_saver(capture, options, loop, error);
 	if (!failure)

@@ -3,6 +3,7 @@
 #ifndef TC_CAPTURE_CAPTURE_H
 #define TC_CAPTURE_CAPTURE_H
 
+#include "capture/branches/sampler.h"
 #include "capture/programs/programs.h"
 
 /*
@@ -15,6 +16,7 @@ int tc_capture_start(struct tc_source **result, const struct tc_capture_options 
 
 /* @source is a result of tc_capture_start(). */
 struct tc_programs *tc_capture_programs(struct tc_source *source);
+struct tc_sampler *tc_capture_sampler(struct tc_source *source);
 /* Tells the same of the end of the command that it was started for. */
 void tc_capture_command_ended(struct tc_source *source, uint32_t pid, int wait_status);
 

@@ -41,6 +41,9 @@ struct tc_capture_options {
 	tc_string_list protected_globs; /* functions that max_overhead never mutes */
 	uint64_t buffer_bytes;		/* 0 leaves the choice to tc_capture_ring_bytes() */
 	uint64_t budget_bytes;
+	bool branches;
+	uint64_t branch_hz;	      /* 0 if not given */
+	uint64_t branch_budget_bytes; /* beside budget_bytes; see tc_sampler_plan() */
 	const char *stream;				/* a path, or NULL */
 	uint64_t stream_part_bytes, stream_limit_bytes; /* 0 if not given */
 	const char *command;				/* for the trace's description, or NULL */

@@ -86,6 +86,15 @@ static int fork_child(struct tc_record *record, const struct tc_programs_address
 	return result;
 }
 
+/* Even a plain waitpid() would take the stops of a command that the sampler holds. */
+static bool has_ended(pid_t child)
+{
+	siginfo_t info = { 0 };
+
+	return !waitid(P_PID, child, &info, WEXITED | WNOHANG | WNOWAIT) && info.si_pid &&
+	       info.si_code != CLD_TRAPPED;
+}
+
 static void handle_signal(struct tc_watch *watch)
 {
 	struct tc_record *record = watch->context;
@@ -96,7 +105,9 @@ static void handle_signal(struct tc_watch *watch)
 		return;
 	number = (int)info.ssi_signo;
 	if (number == SIGCHLD) {
-		if (waitpid(record->child, &record->wait_status, WNOHANG) > 0) {
+		tc_sampler_poll(tc_capture_sampler(record->keeper.source));
+		if (has_ended(record->child) &&
+		    waitpid(record->child, &record->wait_status, WNOHANG) > 0) {
 			tc_capture_command_ended(record->keeper.source, record->child,
 						 record->wait_status);
 			record->child = 0;
@@ -173,6 +184,9 @@ int tc_record_run(struct tc_record *record, struct tc_capture_options *options, 
 					 error);
 	if (!result)
 		result = watch_signals(record, error);
+	if (!result)
+		result = tc_sampler_start(tc_capture_sampler(record->keeper.source), record->child,
+					  error);
 	return result ?: run_command(record, error);
 }
 

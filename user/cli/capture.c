@@ -7,6 +7,7 @@
 
 #include "base/units.h"
 #include "capture/lbr.h"
+#include "capture/branches/sampler.h"
 #include "capture/uprobes/choice.h"
 
 #define FIELD(name) offsetof(struct tc_capture_options, name)
@@ -70,6 +71,24 @@ static int parse_overhead(void *field, const char *text, struct tc_error *error)
 	return result;
 }
 
+static int parse_branch_rate(void *field, const char *text, struct tc_error *error)
+{
+	uint64_t *hz = field;
+	const int result = tc_rate_parse(text, hz, error);
+
+	if (!result && (!*hz || *hz > TC_BRANCH_HZ_MAX))
+		return tc_fail(error, -ERANGE, "give a rate from 1Hz to %dkHz",
+			       TC_BRANCH_HZ_MAX / 1000);
+	return result;
+}
+
+int tc_cli_plan_branches(struct tc_capture_options *options)
+{
+	struct tc_error error;
+
+	return tc_sampler_plan(options, &error) ? tc_cli_usage("%s", error.message) : TC_EXIT_DONE;
+}
+
 const struct tc_option tc_source_option_table[] = {
 	{ "source", 0, "SOURCE",
 	  "module, bpf, or none to leave the kernel alone (default: $TRACECORE_SOURCE, else auto)",
@@ -96,6 +115,10 @@ const struct tc_option tc_capture_option_table[] = {
 	{ "max-overhead", 0, "PERCENT",
 	  "mute programs' hottest short functions until tracing costs at most this, such as 10%",
 	  parse_overhead, FIELD(max_overhead) },
+	{ "branches", 0, NULL, "with record, sample the command's branches in software, without an LBR",
+	  tc_option_flag, FIELD(branches) },
+	{ "branch-rate", 0, "RATE", "how often --branches stops each running thread (default: 250Hz)",
+	  parse_branch_rate, FIELD(branch_hz) },
 	{ "pid", 0, "LIST", "only calls of these processes, their threads and later children",
 	  parse_pids, 0 },
 	{ "cgroup", 0, "PATH", "only calls of tasks in this cgroup or below it", tc_option_string,

@@ -40,4 +40,7 @@ void tc_cli_warn_lines(const char *lines);
 /* @first, unless it is NULL, and @words, with spaces between. NULL if there is no memory. */
 char *tc_cli_join(const char *first, char *const *words);
 
+/* Returns an exit status. */
+int tc_cli_plan_branches(struct tc_capture_options *options);
+
 #endif /* TC_CLI_CAPTURE_H */

@@ -67,12 +67,14 @@ static bool may_be_hooks_fault(int wait_status)
 /* Says what is missing, and fails if that is everything. */
 static int review(const struct tc_capture_status *status, const char *name)
 {
-	const bool empty = status->source == TC_SOURCE_NONE && !status->needs_keeper;
+	const bool empty = status->source == TC_SOURCE_NONE && !status->needs_keeper &&
+			   !status->nr_branch_samples;
 	struct tc_error problem;
 
 	tc_cli_firings_held_back(&status->firings);
 	tc_cli_warn_lines(status->warnings);
-	if (status->nr_programs || status->nr_uprobes || *status->warnings)
+	if (status->nr_programs || status->nr_uprobes || status->nr_branch_samples ||
+	    *status->warnings)
 		return empty ? tc_cli_error("no traced function ran, so there is no trace") :
 			       TC_EXIT_DONE;
 	tc_error_set(&problem,
@@ -174,6 +176,8 @@ static int run(int argc, char **argv)
 	status = check_outputs(&options);
 	if (!status)
 		status = tc_cli_source(&options.source, &options.capture.source);
+	if (!status)
+		status = tc_cli_plan_branches(&options.capture);
 	if (!status)
 		status = tc_cli_plan_triggers(&options.capture);
 	if (!status)

@@ -30,6 +30,8 @@ static int run(int argc, char **argv)
 	tc_cli_parse(argc, argv, &options);
 	status = tc_cli_source(&options.source, &options.capture.source);
 	if (!status)
+		status = tc_cli_plan_branches(&options.capture);
+	if (!status)
 		status = tc_cli_plan_triggers(&options.capture);
 	if (!status && tc_keeper_spawn(&options.capture, &error) < 0)
 		status = tc_cli_fail(&error);

@@ -164,6 +164,8 @@ bool tc_proc_next_mapping(FILE *maps, struct tc_mapping *mapping)
 		line[strcspn(line, "\n")] = '\0';
 		mapping->start = strtoull(line, &rest, 16);
 		mapping->end = strtoull(rest + (*rest == '-'), NULL, 16);
+		mapping->executable = strcspn(skip_fields(line, 1), "x ") == 2;
+		mapping->offset = strtoull(skip_fields(line, 2), NULL, 16);
 		mapping->inode = strtoull(skip_fields(line, 4), NULL, 10);
 		snprintf(mapping->path, sizeof(mapping->path), "%s", skip_fields(line, 5));
 	}

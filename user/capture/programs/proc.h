@@ -20,6 +20,8 @@ struct tc_proc_status {
 
 struct tc_mapping {
 	uint64_t start, end;
+	uint64_t offset;
+	bool executable;
 	ino_t inode;
 	char path[PATH_MAX];
 };
