@@ -67,7 +67,7 @@ at_least 'stepped samples' "$(grep -c '^ 0x' plain)" 100
 echo "$wanted samples, repeating a run of $(grep -c '^ 0x' plain)"
 printf '%-8s %8s %12s %8s %12s %8s\n' format records 'tracectl, s' MB 'profgen, s' MB
 compare flat plain
-compare context hybrid --compress-recursion=0 --csspgo-preinliner=0 --gen-cs-nested-profile=0 \
+compare context hybrid --csspgo-preinliner=0 --gen-cs-nested-profile=0 \
 	--csprof-merge-cold-context=0
 for format in flat context; do
 	target "$format: llvm-profgen's time over ours" \

@@ -49,8 +49,9 @@ static const struct tc_option option_table[] = {
 	  parse_format, offsetof(struct options, format) },
 	{ "pid", 0, "PID,...", "Use only these processes' samples", tc_option_ids,
 	  offsetof(struct options, job.pids) },
-	{ "fold-recursion", 0, NULL, "In contexts, keep one of each run of repeated calls",
-	  tc_option_flag, offsetof(struct options, job.fold_recursion) },
+	{ "keep-recursion", 0, NULL,
+	  "Give each depth of recursion its own context, which can crash clang 19", tc_option_flag,
+	  offsetof(struct options, job.keeps_recursion) },
 	{ "json", 0, NULL, "Print the report as JSON", tc_option_flag,
 	  offsetof(struct options, job.json) },
 	{ "output", 'o', "FILE", "Write FILE, whole or not at all (default: stdout)",
@@ -110,9 +111,9 @@ static int check_usage(const struct options *options)
 		return tc_cli_usage("name the program or library to profile with --binary");
 	if (options->job.json && write != tc_profile_report)
 		return tc_cli_usage("only the report comes as JSON; add --format report");
-	if (options->job.fold_recursion && write != tc_profile_context &&
+	if (options->job.keeps_recursion && write != tc_profile_context &&
 	    write != tc_profile_context_counts)
-		return tc_cli_usage("--fold-recursion needs --format context or context-counts");
+		return tc_cli_usage("--keep-recursion needs --format context or context-counts");
 	if (tc_would_replace(options->output, options->binary))
 		return tc_cli_usage("-o %s would replace the binary; choose another name",
 				    options->output);

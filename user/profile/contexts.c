@@ -223,7 +223,7 @@ int tc_contexts_read(struct tc_contexts *contexts, struct tc_profile_job *job,
 {
 	struct builder builder = { .contexts = contexts,
 				   .code = job->code,
-				   .folds = job->fold_recursion };
+				   .folds = !job->keeps_recursion };
 	tc_call_stacks stacks = { 0 };
 	int result;
 

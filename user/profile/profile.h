@@ -28,8 +28,8 @@ struct tc_profile_job {
 	void (*warn)(const char *format, ...) __attribute__((format(printf, 1, 2)));
 	bool ignores_stacks; /* a format that has no use for them sets this */
 	struct tc_profile_tally tally;
-	bool json;	     /* for the report */
-	bool fold_recursion; /* in contexts */
+	bool json;	      /* for the report */
+	bool keeps_recursion; /* in contexts */
 };
 
 /* Each address is one of the binary's instructions, as linked, or TC_EXTERNAL. */
