@@ -167,15 +167,16 @@ static bool only_computes(const ZydisDecodedInstruction *z)
 static bool has_no_effect(const ZydisDecodedInstruction *z)
 {
 	return z->mnemonic == ZYDIS_MNEMONIC_NOP || z->mnemonic == ZYDIS_MNEMONIC_ENDBR64 ||
-	       z->mnemonic == ZYDIS_MNEMONIC_PAUSE || z->mnemonic == ZYDIS_MNEMONIC_LFENCE ||
-	       z->mnemonic == ZYDIS_MNEMONIC_SFENCE || z->mnemonic == ZYDIS_MNEMONIC_MFENCE ||
-	       z->meta.category == ZYDIS_CATEGORY_PREFETCH;
+	       (z->mnemonic == ZYDIS_MNEMONIC_PAUSE && !z->raw.rex.B) ||
+	       z->mnemonic == ZYDIS_MNEMONIC_LFENCE || z->mnemonic == ZYDIS_MNEMONIC_SFENCE ||
+	       z->mnemonic == ZYDIS_MNEMONIC_MFENCE || z->meta.category == ZYDIS_CATEGORY_PREFETCH;
 }
 
 static const struct ahead_model *find_model(const ZydisDecodedInstruction *z)
 {
 	static const struct ahead_model *const tables[] = {
-		tc_ahead_moves, tc_ahead_arithmetic, tc_ahead_bits, /*MORE*/
+		tc_ahead_moves,	  tc_ahead_arithmetic, tc_ahead_bits,
+		tc_ahead_vectors, tc_ahead_floats,
 	};
 	bool string = z->meta.category == ZYDIS_CATEGORY_STRINGOP;
 
@@ -207,7 +208,6 @@ static void translate(struct ahead_insn *in, const ZydisDecodedInstruction *z,
 	in->size = z->operand_width / 8;
 	in->short_address = z->address_width == 32;
 	in->vex = z->encoding != ZYDIS_INSTRUCTION_ENCODING_LEGACY;
-	in->zeroing = z->avx.mask.mode == ZYDIS_MASK_MODE_ZEROING;
 	if (z->attributes & (ZYDIS_ATTRIB_HAS_REP | ZYDIS_ATTRIB_HAS_REPE))
 		in->repeat = REPEAT_WHILE_EQUAL;
 	if (z->attributes & ZYDIS_ATTRIB_HAS_REPNE)
@@ -215,6 +215,9 @@ static void translate(struct ahead_insn *in, const ZydisDecodedInstruction *z,
 	if (flags)
 		in->flags_written = flags->modified | flags->set_0 | flags->set_1 |
 				    flags->undefined;
+	/* Zydis 4.0 leaves out flags that these write. */
+	if (z->mnemonic == ZYDIS_MNEMONIC_VTESTPS || z->mnemonic == ZYDIS_MNEMONIC_VTESTPD)
+		in->flags_written = STATUS_FLAGS;
 	for (uint32_t i = 0; i < z->operand_count_visible; i++)
 		usable &= add_operand(in, &operands[i]);
 	for (uint32_t i = 0; i < z->operand_count; i++)

@@ -76,7 +76,7 @@ struct ahead_insn {
 	uint8_t base, index, scale, segment;
 	uint8_t repeat;
 	uint8_t mask; /* the AVX-512 write mask's register, or 0 */
-	bool short_address, vex, zeroing;
+	bool short_address, vex;
 	uint8_t bytes[ZYDIS_MAX_INSTRUCTION_LENGTH];
 	/* What it writes, for when it is not modelled. */
 	uint16_t loaded_size, stored_size;
@@ -104,7 +104,10 @@ struct ahead_model {
 	MODEL(name, handler, variant), MODEL(V##name, handler, variant)
 
 struct ahead_bytes {
-	uint8_t byte[AHEAD_LINE_SIZE];
+	union {
+		uint8_t byte[AHEAD_LINE_SIZE];
+		uint64_t quad[AHEAD_LINE_SIZE / 8];
+	};
 	uint64_t unknown; /* a bit for each */
 };
 
@@ -154,6 +157,14 @@ uint64_t tc_ahead_get_memory(struct ahead_machine *m, const struct ahead_insn *i
 void tc_ahead_put_memory(struct ahead_machine *m, const struct ahead_insn *in, uint32_t size,
 			 uint64_t value);
 void tc_ahead_need_vectors(struct ahead_machine *m);
+
+/* ahead_vectors.c */
+void tc_ahead_get_vector(struct ahead_machine *m, const struct ahead_insn *in, uint32_t n,
+			 struct ahead_bytes *value);
+void tc_ahead_get_sources(struct ahead_machine *m, const struct ahead_insn *in,
+			  struct ahead_bytes *a, struct ahead_bytes *b);
+void tc_ahead_put_vector(struct ahead_machine *m, const struct ahead_insn *in,
+			 const struct ahead_bytes *value);
 
 /* @count is from 1 to 64. */
 static inline uint64_t low_bits(uint32_t count)
