@@ -34,16 +34,21 @@ int main(void)
 	return 0;
 }
 #else
-/* clang-format off */
-#define STIR(n) (sink & 1 ? (sink += (n)) : sink & 2 ? (sink ^= (n)) : sink & 4 ? (sink |= 1) : 0)
-/* clang-format on */
+__attribute__((always_inline)) static inline int stir(int n)
+{
+	if (sink & 1)
+		return sink += n;
+	if (sink & 2)
+		return sink ^= n;
+	return sink & 4 ? (sink |= 1) : 0;
+}
 
 static int guarded(int n)
 {
 	if (__builtin_expect(n % 4, 1))
 		return 0;
 	for (int i = 0; i < 2; i++)
-		sink = STIR(n) + STIR(i) + STIR(3) + STIR(5) + STIR(7) + STIR(9);
+		sink = stir(n) + stir(i) + stir(3) + stir(5) + stir(7) + stir(9);
 	return twin(n, 1);
 }
 
