@@ -8,6 +8,7 @@
 #include "profile/code_internal.h"
 
 #define PAGE_MASK (~UINT64_C(4095))
+#define LOCK_PREFIX 0xf0
 #define MAX_SPAN (UINT64_C(4) << 30)
 
 /* A byte's mark is 0 until its piece is disassembled. */
