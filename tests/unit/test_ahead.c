@@ -96,6 +96,8 @@ static void random_code(void)
 		code[2] |= (any() % 2 ? 0x78 : 0) | (evex ? 4 : 0);
 		if (!evex && any() % 4 == 0) /* the mask instructions are few among these */
 			code[1] = 0xe1, code[3] = 0x90 | any() % 16;
+		if (evex && any() % 2) /* as a mask destination needs */
+			code[1] |= 0x90, code[2] = (code[2] & ~3) | 1;
 		if (evex)
 			code[3] = (code[3] & (any() % 4 ? 0x60 : 0xff)) | 8;
 		return;

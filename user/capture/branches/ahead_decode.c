@@ -215,13 +215,14 @@ static void translate(struct ahead_insn *in, const ZydisDecodedInstruction *z,
 	if (flags)
 		in->flags_written = flags->modified | flags->set_0 | flags->set_1 |
 				    flags->undefined;
-	/* Zydis 4.0 leaves out flags that these write. */
-	if (z->mnemonic == ZYDIS_MNEMONIC_VTESTPS || z->mnemonic == ZYDIS_MNEMONIC_VTESTPD)
-		in->flags_written = STATUS_FLAGS;
 	for (uint32_t i = 0; i < z->operand_count_visible; i++)
 		usable &= add_operand(in, &operands[i]);
 	for (uint32_t i = 0; i < z->operand_count; i++)
 		bounded &= add_effect(in, &operands[i]);
+	/* Zydis 4.0 omits flags of some vector tests, whose only result is the flags. */
+	if (in->flags_written || (in->op[0].kind != KIND_OTHER && !in->scalars_written &&
+				  !in->vectors_written && !in->stored_size))
+		in->flags_written |= STATUS_FLAGS;
 
 	if (z->attributes & ZYDIS_ATTRIB_IS_PRIVILEGED) {
 		in->run = end_run;
