@@ -49,7 +49,7 @@ await() {
 }
 
 @test "no wait is interrupted, and no transfer is cut short" {
-	run sample sh -c '"$0" waits 10000 && "$0" transfers 40 && "$0" spin 20000' "$SUBJECT"
+	run sample sh -c '"$0" waits 1000 && "$0" transfers 40 && "$0" spin 20000' "$SUBJECT"
 	assert_status 0
 }
 

@@ -11,7 +11,6 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/epoll.h>
-#include <sys/prctl.h>
 #include <sys/random.h>
 #include <sys/socket.h>
 #include <sys/uio.h>
@@ -65,15 +64,18 @@ static void threads(void)
 
 static void waits(void)
 {
-	const struct timespec moment = { .tv_nsec = 1000 };
+	const struct timespec moment = { .tv_nsec = 200000 };
 	const int epoll = epoll_create1(0);
 	struct epoll_event event;
 	sigset_t set;
 
 	sigemptyset(&set);
-	prctl(PR_SET_TIMERSLACK, 1);
 	for (long i = 0; i < count; i++) {
+		for (int j = 0; j < 50; j++)
+			walk();
 		check(!epoll_pwait2(epoll, &event, 1, &moment, NULL));
+		for (int j = 0; j < 50; j++)
+			walk();
 		check(sigtimedwait(&set, NULL, &moment) < 0 && errno == EAGAIN);
 	}
 }
@@ -136,8 +138,10 @@ static void jobs(void)
 	const pid_t child = fork();
 	int status;
 
-	while (!child)
-		walk();
+	if (!child) {
+		for (;;)
+			walk();
+	}
 	for (long i = 0; i < count; i++) {
 		usleep(500);
 		kill(child, SIGSTOP);

@@ -67,10 +67,10 @@ int tc_family_add(struct tc_family *family, pid_t pid)
 		return -ENOMEM;
 	member->pid = pid;
 	member->directory = tc_proc_open(pid, ".", O_RDONLY | O_DIRECTORY);
-	result = member->directory < 0 ? tc_error_negate(errno) :
-					 tc_array_push(&family->members, member);
-	if (result)
-		free_member(member);
+	if (member->directory >= 0 && !tc_array_push(&family->members, member))
+		return 0;
+	result = tc_error_negate(errno);
+	free_member(member);
 	return result;
 }
 

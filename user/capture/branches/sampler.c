@@ -151,6 +151,9 @@ static void visit_thread(struct tc_sampler *sampler, struct tc_running *thread)
 	visit = &sampler->visits.items[sampler->visits.count];
 	visit->thread = *thread;
 	result = tc_hold_begin(&visit->hold, thread->member->pid, thread->tid);
+	/* An exec by another thread may have replaced the leader under the first attempt. */
+	if (result == -EPERM && tc_running_check(thread))
+		result = tc_hold_begin(&visit->hold, thread->member->pid, thread->tid);
 	if (!result)
 		sampler->visits.count++;
 	else if (result != -ESRCH && tc_running_check(thread))
