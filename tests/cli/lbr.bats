@@ -54,7 +54,7 @@ HARDWARE=$BATS_TEST_DIRNAME/../hardware
 
 # Turns perf's lines into ours, through a jq filter on each snapshot's entries.
 as_ours() {
-	jq -cR "{type: \"branches\", entries: [scan(\"(0x\\\\w+)/(0x\\\\w+)\") | {from: .[0], to: .[1]}] | $1}" \
+	jq -cR "{type: \"branches\", entries: ([scan(\"(0x\\\\w+)/(0x\\\\w+)\") | {from: .[0], to: .[1]}] | $1)}" \
 		perf.txt >ours.json
 }
 

@@ -151,8 +151,9 @@ static int explain_refusal(const struct plan *plan, struct tc_error *error)
 			error, -EOPNOTSUPP,
 			"this kernel lacks a hook that the capture needs; try fewer --events");
 	case ENODEV:
-		return tc_fail(error, -EOPNOTSUPP,
-			       "--lbr cannot be had: the LBR does not respond; " TC_LBR_ALTERNATIVE);
+		return tc_fail(
+			error, -EOPNOTSUPP,
+			"--lbr cannot be had: the LBR does not respond; " TC_LBR_ALTERNATIVE);
 	case EPROTONOSUPPORT:
 		return tc_fail(error, -EOPNOTSUPP,
 			       "this CPU's LBR lacks that filter; change or drop --lbr-filter");

@@ -275,13 +275,15 @@ static void check_lbr(struct machine *machine, struct tc_finding *finding)
 	else if (depth > 0)
 		conclude(finding, NULL, "the CPU keeps its last %ld branches", depth);
 	else if (has_cpu_flag(machine, "hypervisor"))
-		conclude(finding,
-			 "only --lbr needs it: pass the host's PMU through, or use 'record --branches'",
-			 "no LBR: the hypervisor does not offer it");
+		conclude(
+			finding,
+			"only --lbr needs it: pass the host's PMU through, or use 'record --branches'",
+			"no LBR: the hypervisor does not offer it");
 	else
-		conclude(finding,
-			 "only --lbr needs it: use an Intel Core or AMD Zen 4 CPU, or 'record --branches'",
-			 "no LBR: the kernel found none in this CPU");
+		conclude(
+			finding,
+			"only --lbr needs it: use an Intel Core or AMD Zen 4 CPU, or 'record --branches'",
+			"no LBR: the kernel found none in this CPU");
 }
 
 static void check_joining(struct machine *machine, struct tc_finding *finding)

@@ -9,6 +9,7 @@
 
 #include "base/units.h"
 #include "capture/device.h"
+#include "capture/functions.h"
 
 #define SIDES (TRACECORE_LBR_USER | TRACECORE_LBR_KERNEL)
 #define SPACES " \t\r\n"

@@ -3,7 +3,10 @@
 #ifndef TC_CAPTURE_LBR_H
 #define TC_CAPTURE_LBR_H
 
-#include "capture/functions.h"
+#include "capture/options.h"
+#include "uapi/device.h"
+
+struct tc_functions;
 
 #define TC_LBR_ALTERNATIVE "'tracectl record --branches' samples a program's branches without one"
 

@@ -214,7 +214,7 @@ int tc_mappings_start(struct tc_mappings **result, struct tc_loop *loop, struct 
 		return tc_fail_memory(error);
 	*mappings = (struct tc_mappings){ .loop = loop,
 					  .keeper = getpid(),
-.started = time(NULL),
+					  .started = time(NULL),
 					  .lock = PTHREAD_MUTEX_INITIALIZER };
 	if (tc_array_reserve(&mappings->listeners, (size_t)nr_cpus))
 		failure = tc_fail_memory(error);

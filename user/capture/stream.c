@@ -170,7 +170,8 @@ static int start_thread(struct tc_streamer *streamer, struct tc_error *error)
 }
 
 int tc_streamer_start(struct tc_streamer *streamer, struct tc_source *kernel,
-		      struct tc_programs *programs, struct tc_mappings *mappings, struct tc_loop *loop, struct tc_error *error)
+		      struct tc_programs *programs, struct tc_mappings *mappings,
+		      struct tc_loop *loop, struct tc_error *error)
 {
 	int result, fd;
 

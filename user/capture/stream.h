@@ -21,7 +21,8 @@ int tc_streamer_open(struct tc_streamer **result, const struct tc_capture_option
  * @mappings is NULL unless there will be branch snapshots.
  */
 int tc_streamer_start(struct tc_streamer *streamer, struct tc_source *kernel,
-		      struct tc_programs *programs, struct tc_mappings *mappings, struct tc_loop *loop, struct tc_error *error);
+		      struct tc_programs *programs, struct tc_mappings *mappings,
+		      struct tc_loop *loop, struct tc_error *error);
 
 /* The rest take NULL too. */
 

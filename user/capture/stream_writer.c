@@ -101,7 +101,8 @@ static void free_file(struct tc_stream_writer *writer)
 
 static int name_branches(struct tc_stream_writer *writer)
 {
-	return writer->namer ? tc_mappings_name(writer->mappings, writer->namer, &writer->error) : 0;
+	return writer->namer ? tc_mappings_name(writer->mappings, writer->namer, &writer->error) :
+			       0;
 }
 
 static int begin_part(struct tc_stream_writer *writer)
@@ -286,7 +287,8 @@ static int finish(struct tc_stream_writer *writer)
 	int result = name_branches(writer);
 
 	if (!result)
-		result = whole ? tc_trace_writer_finish(writer->file, &writer->error) : flush(writer);
+		result = whole ? tc_trace_writer_finish(writer->file, &writer->error) :
+				 flush(writer);
 	return result ?: tc_parts_close(&writer->parts, &writer->error);
 }
 

@@ -16,12 +16,12 @@ LIST_HEAD(tc_track_list, tc_stream_track);
 struct tc_stream_writer {
 	struct tc_stream_queue queue;
 	struct tc_parts parts;
-	struct tc_trace *head; /* has the meta, and the kernel source's names */
+	struct tc_trace *head;	      /* has the meta, and the kernel source's names */
 	struct tc_mappings *mappings; /* or NULL */
 
 	struct tc_trace_writer *file;
 	struct tc_namer *namer; /* of @file, if there are mappings */
-	struct tc_map named; /* the images of @head whose names this part has */
+	struct tc_map named;	/* the images of @head whose names this part has */
 	size_t nr_rings, nr_blocks;
 	uint64_t pending_bytes; /* no less than a flush would write */
 	uint64_t complete_ns;

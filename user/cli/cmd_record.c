@@ -6,6 +6,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "capture/lbr.h"
 #include "capture/record.h"
 #include "cli/capture.h"
 #include "cli/commands.h"
@@ -65,7 +66,7 @@ static bool may_be_hooks_fault(int wait_status)
 }
 
 /* Says what is missing, and fails if that is everything. */
-static int review(const struct tc_capture_status *status, const char *name)
+static int review(const struct tc_capture_status *status, const struct tc_capture_options *options)
 {
 	const bool empty = status->source == TC_SOURCE_NONE && !status->needs_keeper &&
 			   !status->nr_branch_samples;
@@ -74,13 +75,13 @@ static int review(const struct tc_capture_status *status, const char *name)
 	tc_cli_firings_held_back(&status->firings);
 	tc_cli_warn_lines(status->warnings);
 	if (status->nr_programs || status->nr_uprobes || status->nr_branch_samples ||
-	    *status->warnings)
+	    *status->warnings || tc_lbr_wanted(options))
 		return empty ? tc_cli_error("no traced function ran, so there is no trace") :
 			       TC_EXIT_DONE;
 	tc_error_set(&problem,
 		     "%s is not instrumented, and ran no program that is; build it with "
 		     "'tracectl cc', as in: make CC='tracectl cc gcc'",
-		     name);
+		     options->program);
 	if (empty)
 		return tc_cli_fail(&problem);
 	tc_cli_warn("%s", problem.message);
@@ -88,14 +89,14 @@ static int review(const struct tc_capture_status *status, const char *name)
 }
 
 static int write_trace(struct tc_source *source, const struct tc_cli_output *output,
-		       const char *name)
+		       const struct tc_capture_options *options)
 {
 	struct tc_capture_status status;
 	struct tc_error error;
 
 	if (source->ops->status(source, &status, &error))
 		return tc_cli_fail(&error);
-	if (review(&status, name))
+	if (review(&status, options))
 		return TC_EXIT_FAILED;
 	if (*status.stream.path && output->prints)
 		return TC_EXIT_DONE;
@@ -144,8 +145,9 @@ static int record_command(struct options *options, char *const *command)
 		if (options->capture.uprobes.count && may_be_hooks_fault(record.wait_status))
 			tc_cli_warn("--uprobe may be the cause: its return hooks break exceptions "
 				    "and coroutines; leave out the functions that those cross");
-		ours = record.exec_error ? TC_EXIT_FAILED :
-					   write_trace(record.keeper.source, &output, command[0]);
+		ours = record.exec_error ?
+			       TC_EXIT_FAILED :
+			       write_trace(record.keeper.source, &output, &options->capture);
 	}
 	ours = tc_cli_output_close(&output, ours);
 	if (options->capture.stream && !ours)
