@@ -54,7 +54,8 @@ TIDY_FLAGS = $(TC_CPPFLAGS) -std=gnu11
 $(KERNEL_FILES:%=$(LINT)/%.tidy): TIDY_FLAGS = $(call kernel_flags,$(shell scripts/guest/kernel 6.1))
 $(KERNEL_FILES:%=$(LINT)/%.tidy): TIDY_OPTIONS = --checks=-clang-analyzer-core.uninitialized.Assign
 $(KERNEL_FILES:%=$(LINT)/%.tidy): | $(LINT)/sparse
-kernel_flags = -std=gnu11 -nostdinc -O2 -w -Ikmod -D__KERNEL__ -DMODULE -DCC_USING_FENTRY \
+$(LINT)/tests/kmod/lbr_%.tidy: KERNEL_DEFINES = -DTC_LBR_MODEL
+kernel_flags = $(KERNEL_DEFINES) -std=gnu11 -nostdinc -O2 -w -Ikmod -D__KERNEL__ -DMODULE -DCC_USING_FENTRY \
 	-DKBUILD_MODNAME='"lint"' -DKBUILD_BASENAME='"lint"' -D__KBUILD_MODNAME=kmod_lint \
 	$(foreach dir,arch/x86/include include arch/x86/include/uapi include/uapi, \
 		-isystem $(wildcard $(1)/usr/src/*-common)/$(dir) \

@@ -6,12 +6,11 @@
  *   part        a name from lbr_parts[]
  *   hypervisor  an enum lbr_hypervisor
  *   busy        1 makes perf refuse the LBR
+ *   opened      reads as the number of counters that were opened
  *   feed        writing "FROM TO [FLAGS [CYCLES [TYPE]]]" takes a branch on every online CPU.
  *               Addresses are hex, FLAGS is TRACECORE_BRANCH_* and TYPE an enum lbr_type
  *   request     writing calls tracecore_lbr_snapshot()
  */
-#define TC_LBR_MODEL 1
-
 #include <linux/moduleparam.h>
 #include <linux/smp.h>
 
@@ -25,6 +24,8 @@ static unsigned int hypervisor;
 module_param(hypervisor, uint, 0644);
 static bool busy;
 module_param(busy, bool, 0644);
+static unsigned int opened;
+module_param(opened, uint, 0444);
 
 static struct lbr_model *model_of(unsigned int cpu)
 {
@@ -63,6 +64,7 @@ struct perf_event *tc_counter_open(struct perf_event_attr *attr, int cpu,
 		return ERR_PTR(-EBUSY);
 	if (!lbr_model_start(model_of(cpu), filter))
 		return ERR_PTR(-EOPNOTSUPP);
+	opened++;
 	clock.type = PERF_TYPE_SOFTWARE;
 	clock.config = PERF_COUNT_SW_CPU_CLOCK;
 	clock.sample_type = 0;

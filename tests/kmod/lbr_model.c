@@ -142,8 +142,8 @@ static bool fault(struct lbr_model *model)
 
 bool lbr_model_read(struct lbr_model *model, __u32 msr, __u64 *value)
 {
-	static const struct tracecore_branch readers_own = { 0xffffffffc0de0000,
-							     0xffffffffc0de0040 };
+	static const struct tracecore_branch readers_own = { .from = 0xffffffffc0de0000,
+							     .to = 0xffffffffc0de0040 };
 	const struct lbr_part *part = model->part;
 	const __u64 *place;
 	__u64 writable;

@@ -51,6 +51,13 @@ static void check_sizes(void)
 	uint32_t words[64] = { sizeof(words) };
 
 	EXPECT(ioctl(device, TRACECORE_IOC_STATUS, words), 0);
+	/* Callers from before the LBR: nothing past their structures is read or written. */
+	memset(words, 0xff, sizeof(words));
+	words[0] = 48;
+	EXPECT(ioctl(device, TRACECORE_IOC_STATUS, words), 0);
+	EXPECT_TRUE(words[12] == UINT32_MAX);
+	memcpy(words, &(struct tracecore_start){ .size = 96, .ring_bytes = UINT64_MAX }, 96);
+	EXPECT(ioctl(device, TRACECORE_IOC_START, words), ENOMEM);
 	for (size_t i = 0; i < sizeof(commands) / sizeof(commands[0]); i++) {
 		memset(words, 0, sizeof(words));
 		EXPECT(ioctl(device, commands[i], NULL), EFAULT);
@@ -77,6 +84,11 @@ static void check_refusals(void)
 	EXPECT_START(EINVAL, .reserved = 1);
 	EXPECT_START(EINVAL, .nr_pids = UINT32_MAX);
 	EXPECT_START(EINVAL, .note_size = UINT32_MAX);
+	EXPECT_START(EINVAL, .lbr_flags = 1u << 15);
+	EXPECT_START(EINVAL, .lbr_hz = 1);
+	EXPECT_START(EINVAL, .lbr_flags = TRACECORE_LBR_USER, .lbr_hz = TRACECORE_LBR_HZ_MAX + 1);
+	EXPECT_START(EINVAL, .nr_lbr_exits = UINT32_MAX);
+	EXPECT_START(ENODEV, .lbr_flags = TRACECORE_LBR_USER);
 	EXPECT_START(ENOSPC, .nr_functions = UINT32_MAX);
 	EXPECT_START(EFAULT, .nr_pids = 1);
 	EXPECT_START(EFAULT, .note_size = 1);

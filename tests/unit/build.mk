@@ -4,3 +4,9 @@ SHIMMED := kmod/writer.c tests/unit/machine.c tests/unit/test_snapshot.c
 $(call objects,$(SHIMMED)) $(filter $(BUILD)/lint/tests/%,$(SHIMMED:%=$(BUILD)/lint/%.tidy)): \
 	TC_CPPFLAGS += -Itests/unit/shim
 $(BUILD)/tests/unit/test_check $(BUILD)/tests/unit/test_rewind $(BUILD)/tests/unit/test_snapshot: $(call objects,kmod/writer.c)
+
+# The module's LBR driver, over the model of its registers.
+LBR_MODELLED := kmod/lbr/detect.c kmod/lbr/read.c tests/kmod/lbr_model.c
+$(call objects,$(LBR_MODELLED) tests/unit/test_lbr.c) $(BUILD)/lint/tests/unit/test_lbr.c.tidy: \
+	TC_CPPFLAGS += -Itests/unit/shim -DTC_LBR_MODEL
+$(BUILD)/tests/unit/test_lbr: $(call objects,$(LBR_MODELLED))
