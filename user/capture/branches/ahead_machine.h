@@ -169,7 +169,7 @@ void tc_ahead_put_vector(struct ahead_machine *m, const struct ahead_insn *in,
 /* @count is from 1 to 64. */
 static inline uint64_t low_bits(uint32_t count)
 {
-	return UINT64_MAX >> (64 - count);
+	return UINT64_MAX >> (-count & 63);
 }
 
 static inline uint64_t low_bytes(uint32_t size)
