@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* BOLT's pre-aggregated profile, which `perf2bolt --pa` reads. Addresses are as linked. */
+/* BOLT's pre-aggregated profile, which `llvm-bolt --pa` reads. Addresses are as linked. */
 #include <inttypes.h>
 
 #include "profile/flow.h"
