@@ -92,6 +92,12 @@ perfs() {
 	[[ $output == *'its last stack has no line of branches'* ]]
 }
 
+@test "a NUL breaks its line" {
+	printf '%64s 0x1/0x2\nab\0cd\n 10 0x3/0x4\0 0x5/0x6\n' 10 >nul.txt
+	run timeout 20 tracectl show nul.txt
+	[[ $output == *'2 broken lines; the first is line 2'* ]]
+}
+
 @test "a recording without branch stacks is refused, with the way to record them" {
 	perf_data random 1 file plain.data >expected
 	for attr in 120 264; do

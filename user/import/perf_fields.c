@@ -155,7 +155,7 @@ bool tc_perf_parse_heading(const char *at, const char *end, struct tc_perf_headi
 	struct tc_perf_heading found = { 0 };
 	bool sure = false;
 
-	for (; (at = tc_perf_skip_blanks(at)) < end; at = skip_word(at)) {
+	for (; (at = tc_perf_skip_blanks(at)) < end && *at; at = skip_word(at)) {
 		const char *digits = at + (*at == '[');
 		uint64_t number, tid;
 		const char *next = parse_decimal(digits, &number);

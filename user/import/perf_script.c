@@ -93,7 +93,8 @@ static bool parse_place(const char *at, const char *end, uint64_t *address)
 	return at && (at == end || (tc_perf_is_blank(*at) && end[-1] == ')'));
 }
 
-static int take_branches(struct script *script, const char *start, const char *first)
+static int take_branches(struct script *script, const char *start, const char *first,
+			 const char *end)
 {
 	const bool bare = first == start;
 	uint32_t count = 0;
@@ -110,7 +111,7 @@ static int take_branches(struct script *script, const char *start, const char *f
 		count = 0;
 	if (count == TC_PERF_DEPTH_MAX && *rest)
 		script->too_deep++;
-	else if (!count || *rest)
+	else if (!count || rest != end)
 		note_broken(script);
 	if (count && script->count)
 		ret = deliver(script, count);
@@ -181,7 +182,7 @@ static int take_line(struct script *script, char *line, char *end)
 	if (name)
 		return take_record(script, start, name);
 	if (first)
-		return take_branches(script, start, first);
+		return take_branches(script, start, first, end);
 	if (parse_count(line, end, &script->count) ||
 	    (*line != '\t' && tc_perf_parse_heading(start, end, &script->heading))) {
 		script->nr_frames = 0;
