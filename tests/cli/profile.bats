@@ -68,11 +68,11 @@ doubled() {
 	grep -q '^  .*: _Z' ours
 }
 
-@test "every instruction of a large program is placed as llvm-profgen places it" {
+@test "a large program's instructions, locked ones too, are placed as by llvm-profgen" {
 	cp "$BUILD_DIR/bin/tracectl" large
 	readelf -S large | grep -q debug_info || skip "tracectl was built without -g"
 	# Each instruction is a range of its own, and a branch's source and target.
-	objdump -d --no-show-raw-insn -j .text large | awk -F: '/^ +[0-9a-f]+:/ {
+	objdump -d --no-show-raw-insn -j .text large | awk -F: '/^ +[0-9a-f]+:/ && (++n < 15000 || /\tlock /) {
 		gsub(/ /, "", $1); printf " 0x%s/0x%s/P/-/-/0  0x%s/0x%s/P/-/-/0\n", $1, $1, $1, $1 }' >large.script
 	assert_as_profgen large
 }

@@ -264,6 +264,9 @@ static void disassemble(struct tc_code *code, const struct tc_code_piece *piece)
 			address++;
 			continue;
 		}
+		/* Some code jumps past a lock prefix, so that counts as an instruction itself. */
+		if (((const uint8_t *)data->d_buf)[at] == LOCK_PREFIX)
+			instruction.length = 1;
 		code->marks[address - code->low] |= classify(&instruction) << MARK_KIND_SHIFT |
 						    instruction.length;
 		address += instruction.length;
