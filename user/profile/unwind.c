@@ -118,8 +118,9 @@ int tc_unwind(struct tc_profile_job *job, tc_call_stacks *stacks, struct tc_erro
 	if (!unwinder.with_stack)
 		return tc_fail(error, -ENODATA,
 			       "the samples have no call stacks, which contexts are made from; "
-			       "record with `perf record -g -b` a program built with "
-			       "-fno-omit-frame-pointer, or leave out --format for a flat profile");
+			       "build with -fno-omit-frame-pointer, and use 'tracectl record "
+			       "--branches' or 'perf record -g -b', or else leave out --format "
+			       "for a flat profile");
 	if (unwinder.without_stack)
 		job->warn("left out %" PRIu64 " of %" PRIu64 " samples for having no call stack",
 			  unwinder.without_stack, unwinder.without_stack + unwinder.with_stack);
