@@ -97,7 +97,7 @@ await() {
 	local flags=(-O2 -g -D_GNU_SOURCE -fdebug-info-for-profiling "$SOURCE")
 
 	clang-19 "${flags[@]}" -o app
-	tracectl record --branches -o t.trace ./app spin 100000
+	tracectl record --branches --branch-rate 1kHz -o t.trace ./app spin 100000
 	tracectl profile t.trace --binary app -o app.prof
 	clang-19 "${flags[@]}" -fprofile-sample-use=app.prof -S -emit-llvm -o app.ll
 	grep -q '"function_entry_count", i64 [1-9][0-9]' app.ll
