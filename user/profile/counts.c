@@ -43,6 +43,7 @@ int tc_profile_count(struct tc_profile_job *job, struct tc_counters *counters,
 	int ret;
 
 	job->ignores_stacks = true;
+	job->ignores_flags = true;
 	ret = tc_profile_read(job, count_sample, counters, error);
 	if (ret)
 		return ret;

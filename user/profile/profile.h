@@ -27,6 +27,7 @@ struct tc_profile_job {
 	struct tc_import_options import;
 	void (*warn)(const char *format, ...) __attribute__((format(printf, 1, 2)));
 	bool ignores_stacks; /* a format that has no use for them sets this */
+	bool ignores_flags;  /* likewise for flags and cycles, which lets equal samples merge */
 	struct tc_profile_tally tally;
 	bool json;	      /* for the report */
 	bool keeps_recursion; /* in contexts */

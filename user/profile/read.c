@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "profile/profile.h"
+#include "profile/repeats.h"
 #include "profile/spaces.h"
 
 struct reader {
@@ -10,6 +11,7 @@ struct reader {
 	tc_profile_visit *visit;
 	void *context;
 	const char *path;
+	struct tc_repeats repeats;
 	struct tc_spaces spaces;
 	const struct tc_space *space; /* of the sample at hand */
 	struct tc_window window;      /* the one in it that was last hit */
@@ -93,7 +95,7 @@ static bool has_unsure_stack(struct tc_code *code, uint64_t leaf)
 	return part && (leaf == part->start || tc_code_previous(code, leaf) == part->start);
 }
 
-static int take_sample(void *context, const struct tc_sample *sample)
+static int clean_sample(void *context, const struct tc_sample *sample)
 {
 	struct reader *reader = context;
 	struct tc_profile_job *job = reader->job;
@@ -132,10 +134,21 @@ static int take_sample(void *context, const struct tc_sample *sample)
 	return reader->visit(reader->context, &clean);
 }
 
-static int take_mapping(void *context, const struct tc_trace_mapping *mapping)
+static int take_sample(void *context, const struct tc_sample *sample)
 {
 	struct reader *reader = context;
 
+	return reader->job->ignores_flags ? tc_repeats_add(&reader->repeats, sample) :
+					    clean_sample(reader, sample);
+}
+
+static int take_mapping(void *context, const struct tc_trace_mapping *mapping)
+{
+	struct reader *reader = context;
+	int ret = tc_repeats_flush(&reader->repeats);
+
+	if (ret)
+		return ret;
 	if (wants_pid(reader->job, mapping->pid))
 		return tc_spaces_map(&reader->spaces, mapping);
 	reader->spaces.any_mapping = true;
@@ -174,7 +187,10 @@ static int read_file(struct reader *reader, struct tc_error *error)
 	int ret;
 
 	reader->spaces = (struct tc_spaces){ .code = job->code };
+	reader->repeats = (struct tc_repeats){ .pass = clean_sample, .context = reader };
 	ret = tc_samples_read(reader->path, &job->import, &sink, error);
+	ret = ret ?: tc_repeats_flush(&reader->repeats);
+	tc_repeats_release(&reader->repeats);
 	if (ret == -ENOMEM)
 		ret = tc_fail_memory(error);
 	ret = ret ?: check_build(reader, error);

@@ -112,6 +112,7 @@ int tc_unwind(struct tc_profile_job *job, tc_call_stacks *stacks, struct tc_erro
 
 	if (!add_stack(stacks, NULL, 0))
 		return tc_fail_memory(error);
+	job->ignores_flags = true;
 	result = tc_profile_read(job, unwind_sample, &unwinder, error);
 	if (result)
 		return result;
