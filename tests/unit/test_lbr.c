@@ -13,8 +13,6 @@
 #define BOTH (TRACECORE_LBR_USER | TRACECORE_LBR_KERNEL)
 #define FED_MAX 200
 
-#define for_each_part(part) for (const struct lbr_part *part = lbr_parts; (part)->name; (part)++)
-
 static struct lbr_model model;
 static struct tc_lbr lbr;
 static struct tracecore_branch got[TC_LBR_DEPTH_MAX];
@@ -89,8 +87,7 @@ static struct tracecore_branch take_random(const struct lbr_part *part, enum lbr
 static void each_part_is_detected_and_left_as_it_was(void **state)
 {
 	(void)state;
-	for_each_part(part)
-	{
+	for (const struct lbr_part *part = lbr_parts; part->name; part++) {
 		struct lbr_model before;
 
 		boot(part, LBR_PASSES);
@@ -115,8 +112,7 @@ static void snapshots_are_the_newest_branches_at_every_fill(void **state)
 
 	(void)state;
 	srand48(1);
-	for_each_part(part)
-	{
+	for (const struct lbr_part *part = lbr_parts; part->name; part++) {
 		start(part, BOTH);
 		for (int n = 0; n < FED_MAX; n++) {
 			const int count = snapshot(BOTH);
@@ -152,8 +148,7 @@ static void a_side_is_kept_with_or_without_a_hardware_filter(void **state)
 {
 	(void)state;
 	srand48(2);
-	for_each_part(part)
-	{
+	for (const struct lbr_part *part = lbr_parts; part->name; part++) {
 		check_side(part, TRACECORE_LBR_USER);
 		check_side(part, TRACECORE_LBR_KERNEL);
 	}
@@ -165,8 +160,7 @@ static void call_stack_mode_gives_the_open_calls(void **state)
 
 	(void)state;
 	srand48(3);
-	for_each_part(part)
-	{
+	for (const struct lbr_part *part = lbr_parts; part->name; part++) {
 		int depth = 0;
 
 		boot(part, LBR_PASSES);
@@ -190,8 +184,7 @@ static void call_stack_mode_gives_the_open_calls(void **state)
 static void hypervisors_that_fault_or_ignore_are_seen_through(void **state)
 {
 	(void)state;
-	for_each_part(part)
-	{
+	for (const struct lbr_part *part = lbr_parts; part->name; part++) {
 		boot(part, LBR_FAULTS);
 		assert_int_equal(lbr.kind, TRACECORE_LBR_UNRESPONSIVE);
 		boot(part, LBR_IGNORES);
@@ -207,8 +200,7 @@ static void hypervisors_that_fault_or_ignore_are_seen_through(void **state)
 static void a_stack_that_moves_or_faults_is_not_trusted(void **state)
 {
 	(void)state;
-	for_each_part(part)
-	{
+	for (const struct lbr_part *part = lbr_parts; part->name; part++) {
 		start(part, BOTH);
 		assert_int_equal(tc_lbr_read(&lbr, BOTH, got), -1);
 		assert_true(tc_lbr_freeze(&lbr));
