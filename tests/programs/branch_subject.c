@@ -11,7 +11,9 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/epoll.h>
+#include <sys/mman.h>
 #include <sys/random.h>
+#include <sys/sendfile.h>
 #include <sys/socket.h>
 #include <sys/uio.h>
 #include <sys/wait.h>
@@ -121,6 +123,26 @@ static void transfers(void)
 	transfer(true);
 }
 
+/* Each copy asks for less than the file holds, so that moving too much shows too. */
+static void copies(void)
+{
+	const int from = memfd_create("from", 0), to = memfd_create("to", 0);
+	const ssize_t size = CHUNK - 1;
+
+	check(getrandom(sent, CHUNK, 0) == CHUNK && write(from, sent, CHUNK) == CHUNK);
+	for (long i = 0; i < count; i++) {
+		off_t offset = 0;
+
+		check(!ftruncate(to, 0) && !lseek(to, 0, SEEK_SET) && !lseek(from, 0, SEEK_SET));
+		check(sendfile(to, from, &offset, size) == size && offset == size);
+		check(copy_file_range(from, NULL, to, NULL, size, 0) == size);
+		check(sendfile(to, from, NULL, SIZE_MAX / 4) == 1);
+		for (int j = 0; j < 2; j++)
+			check(pread(to, received, size, j * size) == size &&
+			      !memcmp(sent, received, size));
+	}
+}
+
 static void count_signal(int number)
 {
 	nr_signals += number == SIGUSR1;
@@ -189,7 +211,7 @@ int main(int argc, char **argv)
 		void (*run)(void);
 	} modes[] = { { "spin", alone },	  { "threads", threads }, { "waits", waits },
 		      { "transfers", transfers }, { "signals", signals }, { "jobs", jobs },
-		      { "execs", execs } };
+		      { "execs", execs },	  { "copies", copies } };
 
 	for (size_t i = 0; argc == 3 && i < sizeof(modes) / sizeof(*modes); i++) {
 		if (!strcmp(argv[1], modes[i].name)) {

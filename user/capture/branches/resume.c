@@ -5,6 +5,7 @@
 #include <linux/major.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/param.h>
 #include <sys/ptrace.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
@@ -58,6 +59,14 @@ static bool plan_read(struct tc_transfer *transfer, pid_t tid)
 	       minor(file.st_rdev) < 10;
 }
 
+/* Into a pipe, a copy moves only what fits, and waiting for more room could deadlock. */
+static bool plan_copy(struct tc_transfer *transfer, pid_t tid, uint64_t from, uint64_t to)
+{
+	transfer->piece_call = transfer->regs.orig_rax;
+	return S_ISREG(stat_descriptor(tid, from).st_mode) &&
+	       !S_ISFIFO(stat_descriptor(tid, to).st_mode);
+}
+
 static bool is_stream(pid_t tid, uint64_t fd)
 {
 	char path[64], protocol[32] = "";
@@ -98,6 +107,10 @@ static bool plan(struct tc_transfer *transfer, pid_t tid)
 		transfer->piece_call = SYS_recvfrom;
 		return (regs->r10 & (MSG_WAITALL | MSG_PEEK)) == MSG_WAITALL &&
 		       is_stream(tid, regs->rdi);
+	case SYS_sendfile:
+		return plan_copy(transfer, tid, regs->rsi, regs->rdi);
+	case SYS_copy_file_range:
+		return plan_copy(transfer, tid, regs->rdi, regs->rdx);
 	case SYS_getrandom:
 		transfer->piece_call = SYS_getrandom;
 		return true;
@@ -111,6 +124,15 @@ static bool aim(const struct tc_transfer *transfer, pid_t tid, struct user_regs_
 {
 	uint64_t done = transfer->regs.rax;
 
+	/* The kernel has already advanced a copy's offsets. */
+	if (transfer->piece_call == SYS_sendfile) {
+		regs->r10 = MIN(regs->r10, TRANSFER_MAX) - done;
+		return regs->r10;
+	}
+	if (transfer->piece_call == SYS_copy_file_range) {
+		regs->r8 = MIN(regs->r8, TRANSFER_MAX) - done;
+		return regs->r8;
+	}
 	if (transfer->piece_call == SYS_getrandom) {
 		regs->rdi += done;
 		regs->rsi -= done;
@@ -179,6 +201,9 @@ bool tc_resume_step(struct tc_transfer *transfer, pid_t tid, bool at_syscall)
 
 		if (result > 0)
 			transfer->regs.rax += result;
+		/* It has no MSG_NOSIGNAL, so going on after a peer's reset would raise SIGPIPE. */
+		if (result > 0 && transfer->piece_call == SYS_sendfile)
+			transfer->last = true;
 		if ((result > 0 || result == -ERESTARTSYS || result == -EINTR) &&
 		    start_piece(transfer, tid))
 			return true;
