@@ -53,6 +53,17 @@ await() {
 	assert_status 0
 }
 
+@test "no copy between files is cut short" {
+	run sample sh -c '"$0" copies 100 && "$0" spin 20000' "$SUBJECT"
+	assert_status 0
+}
+
+@test "a run without samples says so" {
+	run tracectl record --branches --branch-rate 1Hz -o t.trace true
+	assert_status 1
+	assert_contains "$output" 'no branch was sampled'
+}
+
 @test "signals, job control, vfork, exec and the exit status are the program's own" {
 	run sample sh -c '"$0" signals 50000 && "$0" jobs 60' "$SUBJECT"
 	assert_status 0

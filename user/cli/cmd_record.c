@@ -74,6 +74,8 @@ static int review(const struct tc_capture_status *status, const struct tc_captur
 
 	tc_cli_firings_held_back(&status->firings);
 	tc_cli_warn_lines(status->warnings);
+	if (empty && options->branches)
+		return tc_cli_error("no branch was sampled, so there is no trace");
 	if (status->nr_programs || status->nr_uprobes || status->nr_branch_samples ||
 	    *status->warnings || tc_lbr_wanted(options))
 		return empty ? tc_cli_error("no traced function ran, so there is no trace") :
