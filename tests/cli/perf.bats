@@ -77,6 +77,13 @@ perfs() {
 		sed "$edit" clean.txt >saved.txt
 		tracectl show --json saved.txt 2>&1 | diff expected -
 	done
+	tr '\n' '\r' <clean.txt >saved.txt
+	tracectl show --json saved.txt 2>&1 | diff expected -
+}
+
+@test "a snapshot's side is where its newest branch went" {
+	printf ' 10 %s\n' '0x10/0xffffffff81000000 0x1/0x2' '0xffffffff81000000/0x10' >sides.txt
+	assert_equal "$(tracectl show --json sides.txt | jq -r .side)" $'kernel\nuser'
 }
 
 @test "broken lines are counted, and cost only what they must" {

@@ -44,11 +44,13 @@ static int put_branches(struct tc_run *run, struct tc_source *source, const __u6
 		.thread = calls->thread,
 		.ts_ns = tc_timeline_ns(&run->out.line, calls->now.time),
 		.cpu = source->stream.cpu,
-		.kernel_side = is_kernel_side(source, *record),
+		/* An imported thread's ring holds snapshots of both sides. */
+		.kernel_side = tracecore_extended_arg(*record) == TRACECORE_SIDE_KERNEL,
 	};
 
 	tc_record_branches(record, &branches);
-	tc_stack_flag(branches.kernel_side ? &calls->kernel : &calls->user, TC_FRAME_MARKED);
+	tc_stack_flag(is_kernel_side(source, *record) ? &calls->kernel : &calls->user,
+		      TC_FRAME_MARKED);
 	return tc_output_branches(&run->out, &calls->now, &branches);
 }
 

@@ -64,6 +64,12 @@ static int find_thread(struct thread **result, struct conversion *conversion,
 			       conversion->error);
 }
 
+static uint32_t side_of(const struct tc_sample *sample)
+{
+	return sample->nr_branches && (int64_t)sample->branches[0].to < 0 ? TRACECORE_SIDE_KERNEL :
+									    TRACECORE_SIDE_USER;
+}
+
 static int write_sample(void *context, const struct tc_sample *sample)
 {
 	const struct tracecore_branches header = { .nr_branches = sample->nr_branches,
@@ -79,8 +85,8 @@ static int write_sample(void *context, const struct tc_sample *sample)
 	if (sample->ns > thread->ns)
 		thread->ns = sample->ns;
 	tc_encoder_set_cpu(thread->encoder, sample->cpu);
-	tc_encoder_branches(thread->encoder, thread->ns, TRACECORE_SIDE_USER, &header,
-			    sample->branches, sample->frames);
+	tc_encoder_branches(thread->encoder, thread->ns, side_of(sample), &header, sample->branches,
+			    sample->frames);
 	return tc_encoder_status(thread->encoder);
 }
 

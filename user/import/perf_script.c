@@ -218,12 +218,15 @@ static int take_lines(struct script *script)
 	struct tc_import *import = script->import;
 	char *const text = script->text;
 	size_t held = 0, got;
+	char newline = '\0';
 	int ret;
 
 	while ((got = fread(text + held, 1, LINE_SIZE_MAX - held, import->file))) {
 		char *line = text, *const limit = text + held + got, *end;
 
-		for (; (end = memchr(line, '\n', limit - line)); line = end + 1) {
+		if (!newline)
+			newline = memchr(text, '\n', got) ? '\n' : '\r';
+		for (; (end = memchr(line, newline, limit - line)); line = end + 1) {
 			ret = take_line(script, line, end);
 			if (ret)
 				return ret;
