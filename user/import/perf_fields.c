@@ -6,35 +6,58 @@
 #include <stdlib.h>
 #include <string.h>
 
+#define USUAL_DIGITS 12 /* of an address in a library or a position-independent program */
+
 static inline __m128i between(__m128i bytes, char low, char high)
 {
 	return _mm_and_si128(_mm_cmpgt_epi8(bytes, _mm_set1_epi8((char)(low - 1))),
 			     _mm_cmplt_epi8(bytes, _mm_set1_epi8((char)(high + 1))));
 }
 
-/* Addresses are most of a file, so all 16 digits are converted at once. */
-static inline const char *parse_hex(const char *at, uint64_t *value)
+/*
+ * Addresses are most of a file, so all 16 digits are converted at once. *@length is a guess at
+ * their number, and is corrected. While it holds, the processor can go on to the next field
+ * without waiting for this one.
+ */
+static inline const char *parse_hex(const char *at, int *length, uint64_t *value)
 {
 	const __m128i text = _mm_loadu_si128((const __m128i *)at);
 	const __m128i letters = between(_mm_or_si128(text, _mm_set1_epi8(0x20)), 'a', 'f');
 	const __m128i digits = _mm_or_si128(letters, between(text, '0', '9'));
-	const int length = __builtin_ctz(~(unsigned int)_mm_movemask_epi8(digits));
+	const unsigned int others = ~(unsigned int)_mm_movemask_epi8(digits);
 	__m128i nibbles, pairs;
 
-	if (!length)
-		return NULL;
+	if (__builtin_expect((others & -others) != 1u << *length, 0)) {
+		if (others & 1)
+			return NULL;
+		*length = __builtin_ctz(others);
+	}
 	nibbles = _mm_add_epi8(_mm_and_si128(text, _mm_set1_epi8(0xf)),
 			       _mm_and_si128(letters, _mm_set1_epi8(9)));
 	pairs = _mm_or_si128(_mm_slli_epi16(nibbles, 4), _mm_srli_epi16(nibbles, 8));
 	pairs = _mm_and_si128(pairs, _mm_set1_epi16(0xff));
 	*value = __builtin_bswap64(_mm_cvtsi128_si64(_mm_packus_epi16(pairs, pairs))) >>
-		 (64 - 4 * length);
-	return at + length;
+		 (64 - 4 * *length);
+	return at + *length;
 }
 
 const char *tc_perf_parse_hex(const char *at, uint64_t *value)
 {
-	return parse_hex(at, value);
+	int length = USUAL_DIGITS;
+
+	return parse_hex(at, &length, value);
+}
+
+bool tc_perf_parse_frame_line(const char *line, uint64_t *address)
+{
+	const char *const field = line + 1, *const end = line + TC_PERF_FRAME_LINE - 1;
+	unsigned int spaces;
+
+	if (*line != '\t' || *end != '\n')
+		return false;
+	spaces = _mm_movemask_epi8(
+		_mm_cmpeq_epi8(_mm_loadu_si128((const __m128i *)field), _mm_set1_epi8(' ')));
+	return tc_perf_parse_hex(field + __builtin_ctz(~spaces), address) == end;
 }
 
 static inline bool ends_word(char c)
@@ -58,11 +81,11 @@ static const char *skip_file(const char *at)
 	return at;
 }
 
-static inline const char *parse_address(const char *at, uint64_t *address)
+static inline const char *parse_address(const char *at, int *digits, uint64_t *address)
 {
 	if (at[0] != '0' || (at[1] | 0x20) != 'x')
 		return NULL;
-	at = parse_hex(at + 2, address);
+	at = parse_hex(at + 2, digits, address);
 	return at && *at == '(' ? skip_file(at) : at;
 }
 
@@ -77,10 +100,15 @@ static inline const char *parse_flags(const char *at, struct tracecore_branch *b
 	};
 	uint32_t cycles = 0;
 
-	for (int i = 0; i < 3 && at[0] == '/' && at[1] > ' '; i++) {
-		branch->flags |= flags[(uint8_t)at[1]];
-		at += 2;
-		at += *at == 'N'; /* not taken */
+	if (at[0] == '/' && at[1] > ' ' && !memcmp(at + 2, "/-/-/", 5)) { /* as nearly all are */
+		branch->flags = flags[(uint8_t)at[1]];
+		at += 6;
+	} else {
+		for (int i = 0; i < 3 && at[0] == '/' && at[1] > ' '; i++) {
+			branch->flags |= flags[(uint8_t)at[1]];
+			at += 2;
+			at += *at == 'N'; /* not taken */
+		}
 	}
 	if (*at == '/')
 		for (at++; *at >= '0' && *at <= '9' && cycles <= UINT16_MAX; at++)
@@ -89,14 +117,14 @@ static inline const char *parse_flags(const char *at, struct tracecore_branch *b
 	return skip_word(at);
 }
 
-static inline const char *parse_branch(const char *at, struct tracecore_branch *branch)
+static inline const char *parse_branch(const char *at, int *digits, struct tracecore_branch *branch)
 {
 	uint64_t from, to;
 
-	at = parse_address(at, &from);
+	at = parse_address(at, digits, &from);
 	if (!at || *at != '/')
 		return NULL;
-	at = parse_address(at + 1, &to);
+	at = parse_address(at + 1, digits, &to);
 	if (!at || (*at != '/' && !ends_word(*at)))
 		return NULL;
 	*branch = (struct tracecore_branch){ .from = from, .to = to };
@@ -106,10 +134,11 @@ static inline const char *parse_branch(const char *at, struct tracecore_branch *
 uint32_t tc_perf_parse_branches(const char *at, struct tracecore_branch *branches,
 				const char **rest)
 {
+	int digits = USUAL_DIGITS;
 	uint32_t count = 0;
 
 	while (*at && count < TC_PERF_DEPTH_MAX) {
-		const char *next = parse_branch(at, &branches[count]);
+		const char *next = parse_branch(at, &digits, &branches[count]);
 
 		if (!next)
 			break;

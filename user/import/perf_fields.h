@@ -9,6 +9,7 @@
 #include "import/perf.h"
 
 #define TC_PERF_LINE_SLACK 32
+#define TC_PERF_FRAME_LINE 18
 
 /* What stands before a sample or a record. What is not stated is 0. */
 struct tc_perf_heading {
@@ -30,6 +31,9 @@ static inline const char *tc_perf_skip_blanks(const char *at)
 
 /* Reads 1 to 16 digits. Returns what follows them, or NULL. */
 const char *tc_perf_parse_hex(const char *at, uint64_t *value);
+
+/* Whether TC_PERF_FRAME_LINE bytes are a frame as perf prints it, "\t%16x\n". Needs no NUL. */
+bool tc_perf_parse_frame_line(const char *line, uint64_t *address);
 
 /* The line's first word that starts as a branch does, or NULL. */
 const char *tc_perf_find_branches(const char *line);

@@ -144,6 +144,10 @@ static int take_record(struct script *script, const char *line, char *name)
 
 static void take_frame(struct script *script, uint64_t address, bool after_blank)
 {
+	if (script->form == FORM_FLAT) {
+		forget_sample(script); /* it has no branches */
+		return;
+	}
 	/* perf ends a sample that has no branches with a blank line. */
 	if (after_blank && script->nr_frames) {
 		script->bare_stacks++;
@@ -189,8 +193,6 @@ static int take_line(struct script *script, char *line, char *end)
 	} else if (!parse_place(start, end, &address)) {
 		note_broken(script);
 		script->nr_frames = 0;
-	} else if (script->form == FORM_FLAT) {
-		forget_sample(script); /* it has no branches */
 	} else {
 		take_frame(script, address, after_blank);
 	}
@@ -213,6 +215,20 @@ static char *trim_cut_branch(struct script *script, char *line, char *end)
 	return last;
 }
 
+/* Most lines are a tab and a frame's bare address. Takes those at @line, and returns the next. */
+static char *take_bare_frames(struct script *script, char *line, const char *limit)
+{
+	uint64_t address;
+
+	while (limit - line >= TC_PERF_FRAME_LINE && tc_perf_parse_frame_line(line, &address)) {
+		script->line++;
+		take_frame(script, address, script->after_blank);
+		script->after_blank = false;
+		line += TC_PERF_FRAME_LINE;
+	}
+	return line;
+}
+
 static int take_lines(struct script *script)
 {
 	struct tc_import *import = script->import;
@@ -226,10 +242,11 @@ static int take_lines(struct script *script)
 
 		if (!newline)
 			newline = memchr(text, '\n', got) ? '\n' : '\r';
-		for (; (end = memchr(line, newline, limit - line)); line = end + 1) {
+		while ((end = memchr(line, newline, limit - line))) {
 			ret = take_line(script, line, end);
 			if (ret)
 				return ret;
+			line = take_bare_frames(script, end + 1, limit);
 		}
 		held = limit - line;
 		if (held == LINE_SIZE_MAX)
