@@ -10,6 +10,8 @@
 #define LEGACY_INFO 0xdc0
 #define CORE_FROM 0x40
 #define CORE_TO 0x60
+#define HAS_HLE (1u << 4)
+#define HAS_RTM (1u << 11)
 
 #define ARCH_CONTROL 0x14ce
 #define ARCH_DEPTH 0x14cf
@@ -108,6 +110,9 @@ static enum tracecore_lbr_kind describe_legacy(struct tc_lbr *lbr)
 		.to_bits = format->to_bits,
 		.has_call_stack = number >= 4,
 	};
+	/* Without TSX, its bits are sign bits in the entries that perf has restored. */
+	if (!(tc_cpuid(7).ebx & (HAS_HLE | HAS_RTM)))
+		lbr->fields &= ~TC_LBR_FROM_TSX;
 	adjust_for_model(lbr, (id.eax >> 12 & 0xf0) | (id.eax >> 4 & 0xf));
 	return lbr->depth ? TRACECORE_LBR_INTEL_LEGACY : TRACECORE_LBR_NONE;
 }

@@ -9,8 +9,7 @@
 
 #define INFO_CYCLES_VALID (1ull << 60)
 
-#define TO_VALID (1ull << 63)
-#define TO_SPECULATIVE (1ull << 62)
+#define TO_VALID (1ull << 63)	 /* clear if the entry is empty, or from a wrong guess's path */
 #define TO_RESERVED (1ull << 61) /* an erratum sets it in entries that are garbage */
 #define TO_CYCLES_SHIFT 48
 
@@ -70,7 +69,7 @@ int tc_lbr_read(const struct tc_lbr *lbr, __u32 sides, struct tracecore_branch *
 		if (!read_entry(lbr, lbr->top ? (top - age) & (lbr->depth - 1) : age, &entry))
 			return -1;
 		if (lbr->fields & TC_LBR_TO_VALID) {
-			if (entry.to & TO_RESERVED || !(entry.to & (TO_VALID | TO_SPECULATIVE)))
+			if (entry.to & TO_RESERVED || !(entry.to & TO_VALID))
 				continue;
 		} else if (!entry.from) {
 			break;
@@ -81,8 +80,7 @@ int tc_lbr_read(const struct tc_lbr *lbr, __u32 sides, struct tracecore_branch *
 			.cycles = cycles_of(lbr->fields, &entry),
 			.flags = flags_of(lbr->fields, &entry),
 		};
-		/* The oldest CPUs have no filter, and on AMD perf's latest user sets it for all. */
-		if (sides & (branches[count].to >> 63 ? TRACECORE_LBR_KERNEL : TRACECORE_LBR_USER))
+		if (tc_lbr_ends_on(sides, branches[count].to))
 			count++;
 	}
 	/* perf's NMI handler turns the recording back on, which moves the entries under us. */

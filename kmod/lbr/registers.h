@@ -58,6 +58,12 @@ static __always_inline void tc_lbr_thaw(const struct tc_lbr *lbr)
 		tc_msr_write(lbr->control, control | lbr->enable);
 }
 
+/* The oldest CPUs have no filter, and on AMD perf's latest user sets it for all. */
+static inline bool tc_lbr_ends_on(__u32 sides, __u64 to)
+{
+	return sides & (to >> 63 ? TRACECORE_LBR_KERNEL : TRACECORE_LBR_USER);
+}
+
 /*
  * Reads the frozen LBR, newest first, and keeps the branches that end on one of @sides
  * (TRACECORE_LBR_USER and _KERNEL). Returns their number, or -1 if they cannot be trusted.

@@ -28,31 +28,39 @@ static bool wants(enum tracecore_occasion occasion)
 	return READ_ONCE(tc_lbr_occasions) & BIT(occasion);
 }
 
-void tc_lbr_put(enum tracecore_occasion occasion, u32 side)
+static void put_branches(enum tracecore_occasion occasion, u32 side,
+			 const struct tracecore_branch *branches, u32 count)
 {
-	struct tracecore_branch *branches = *raw_cpu_ptr(&scratch);
-	struct tracecore_branches head = { .occasion = occasion };
-	struct tc_record record = {
+	const struct tracecore_branches head = {
+		.nr_branches = count,
+		.flags = (TC_LBR_SIMULATED ? TRACECORE_BRANCHES_SIMULATED : 0) |
+			 (filter & TRACECORE_LBR_CALL_STACK ? TRACECORE_BRANCHES_CALL_STACK : 0),
+		.occasion = occasion,
+	};
+	const struct tc_record record = {
 		.type = TRACECORE_BRANCHES,
 		.arg = side,
 		.head = &head,
 		.head_size = sizeof(head),
 		.data = branches,
+		.data_size = count * sizeof(*branches),
 	};
+
+	tc_record_put(raw_cpu_ptr(&tc_cpu), &record);
+}
+
+void tc_lbr_put(enum tracecore_occasion occasion, u32 side)
+{
+	struct tracecore_branch *branches = *raw_cpu_ptr(&scratch);
 	int count;
 
 	if (!wants(occasion) || !tc_lbr_counter_active())
 		return;
 	count = tc_lbr_read(&tc_lbr, filter, branches);
-	if (count < 0) {
+	if (count < 0)
 		tc_record_put_loss(raw_cpu_ptr(&tc_cpu), TRACECORE_LOSS_NESTED, 1);
-		return;
-	}
-	head.nr_branches = count;
-	head.flags = (TC_LBR_SIMULATED ? TRACECORE_BRANCHES_SIMULATED : 0) |
-		     (filter & TRACECORE_LBR_CALL_STACK ? TRACECORE_BRANCHES_CALL_STACK : 0);
-	record.data_size = count * sizeof(*branches);
-	tc_record_put(raw_cpu_ptr(&tc_cpu), &record);
+	else
+		put_branches(occasion, side, branches, count);
 }
 
 void tc_lbr_record(enum tracecore_occasion occasion, u32 side)
@@ -76,20 +84,49 @@ void tracecore_lbr_snapshot(void)
 }
 EXPORT_SYMBOL_GPL(tracecore_lbr_snapshot);
 
-/* perf has the hardware freeze the LBR at the overflow, so its handler's branches stay out. */
+static u32 copy_from_perf(const struct perf_branch_stack *stack, struct tracecore_branch *branches)
+{
+	u32 count = 0;
+
+	for (u32 i = 0; i < min_t(u64, stack->nr, TC_LBR_DEPTH_MAX); i++) {
+		const struct perf_branch_entry *entry = &stack->entries[i];
+
+		if (!entry->from || entry->spec == PERF_BR_SPEC_WRONG_PATH ||
+		    !tc_lbr_ends_on(filter, entry->to))
+			continue;
+		branches[count++] = (struct tracecore_branch){
+			.from = entry->from,
+			.to = entry->to,
+			.cycles = entry->cycles,
+			.flags = (entry->mispred ? TRACECORE_BRANCH_MISPREDICTED : 0) |
+				 (entry->predicted ? TRACECORE_BRANCH_PREDICTED : 0) |
+				 (entry->in_tx ? TRACECORE_BRANCH_IN_TRANSACTION : 0) |
+				 (entry->abort ? TRACECORE_BRANCH_ABORT : 0),
+		};
+	}
+	return count;
+}
+
+/*
+ * The overflow froze the LBR, and perf copied it. Since Skylake, acknowledging the overflow
+ * thaws it, so by now the registers hold the branches of perf's own handler.
+ */
 static void on_sample(struct perf_event *counter, struct perf_sample_data *data,
 		      struct pt_regs *regs)
 {
-	const struct tc_lbr_pause pause = tc_lbr_pause(BIT(TRACECORE_AT_SAMPLE));
+	struct tracecore_branch *branches = *raw_cpu_ptr(&scratch);
 	unsigned long flags;
-	struct tc_cpu *cpu = pause.wanted ? tc_record_begin_calls(&flags, 1) : NULL;
+	struct tc_cpu *cpu;
 
-	if (cpu) {
-		tc_lbr_put(TRACECORE_AT_SAMPLE,
-			   user_mode(regs) ? TRACECORE_SIDE_USER : TRACECORE_SIDE_KERNEL);
-		tc_record_end(cpu, flags);
-	}
-	tc_lbr_resume(pause);
+	if (!wants(TRACECORE_AT_SAMPLE) || !(data->sample_flags & PERF_SAMPLE_BRANCH_STACK))
+		return;
+	cpu = tc_record_begin_calls(&flags, 1);
+	if (!cpu)
+		return;
+	put_branches(TRACECORE_AT_SAMPLE,
+		     user_mode(regs) ? TRACECORE_SIDE_USER : TRACECORE_SIDE_KERNEL, branches,
+		     copy_from_perf(data->br_stack, branches));
+	tc_record_end(cpu, flags);
 }
 
 bool tc_lbr_covers_exit(u32 id)

@@ -14,6 +14,7 @@
 #include <linux/moduleparam.h>
 #include <linux/smp.h>
 
+#include "../../kmod/lbr/lbr.h"
 #include "../../kmod/tracecore.h"
 #include "lbr_model.h"
 
@@ -51,6 +52,54 @@ struct tc_cpuid tc_cpuid(u32 leaf)
 	return lbr_model_cpuid(model_of(smp_processor_id()), leaf);
 }
 
+struct overflow {
+	struct lbr_model before;
+	struct tracecore_branch branches[TC_LBR_DEPTH_MAX];
+	u64 stack[(sizeof(struct perf_branch_stack) +
+		   TC_LBR_DEPTH_MAX * sizeof(struct perf_branch_entry)) /
+		  sizeof(u64)];
+};
+
+static DEFINE_PER_CPU(struct overflow, overflows);
+static perf_overflow_handler_t drivers_handler;
+
+static void copy_stack(struct tracecore_branch *branches, struct perf_branch_stack *stack)
+{
+	tc_lbr_freeze(&tc_lbr);
+	stack->nr = max(tc_lbr_read(&tc_lbr, TRACECORE_LBR_USER | TRACECORE_LBR_KERNEL, branches),
+			0);
+	tc_lbr_thaw(&tc_lbr);
+	for (u32 i = 0; i < stack->nr; i++) {
+		stack->entries[i] = (struct perf_branch_entry){
+			.from = branches[i].from,
+			.to = branches[i].to,
+			.cycles = branches[i].cycles,
+			.mispred = !!(branches[i].flags & TRACECORE_BRANCH_MISPREDICTED),
+			.predicted = !!(branches[i].flags & TRACECORE_BRANCH_PREDICTED),
+			.in_tx = !!(branches[i].flags & TRACECORE_BRANCH_IN_TRANSACTION),
+			.abort = !!(branches[i].flags & TRACECORE_BRANCH_ABORT),
+		};
+	}
+}
+
+/* As perf does: copies the stack, thaws it, and takes branches on the way to the driver. */
+static void handle_overflow(struct perf_event *counter, struct perf_sample_data *data,
+			    struct pt_regs *regs)
+{
+	static const struct tracecore_branch perfs_own = { .from = 0xffffffff9e4f0000,
+							   .to = 0xffffffff9e4f0040 };
+	struct lbr_model *model = model_of(smp_processor_id());
+	struct overflow *overflow = this_cpu_ptr(&overflows);
+
+	overflow->before = *model;
+	data->br_stack = (struct perf_branch_stack *)overflow->stack;
+	data->sample_flags |= PERF_SAMPLE_BRANCH_STACK;
+	copy_stack(overflow->branches, data->br_stack);
+	lbr_model_branch(model, LBR_CALL, &perfs_own);
+	drivers_handler(counter, data, regs);
+	*model = overflow->before; /* so that tests find what they fed */
+}
+
 struct perf_event *tc_counter_open(struct perf_event_attr *attr, int cpu,
 				   perf_overflow_handler_t on_overflow)
 {
@@ -69,7 +118,8 @@ struct perf_event *tc_counter_open(struct perf_event_attr *attr, int cpu,
 	clock.config = PERF_COUNT_SW_CPU_CLOCK;
 	clock.sample_type = 0;
 	clock.branch_sample_type = 0;
-	return perf_event_create_kernel_counter(&clock, cpu, NULL, on_overflow, NULL);
+	drivers_handler = on_overflow;
+	return perf_event_create_kernel_counter(&clock, cpu, NULL, handle_overflow, NULL);
 }
 
 static int set_part(const char *name, const struct kernel_param *param)

@@ -17,6 +17,7 @@ const struct lbr_part lbr_parts[] = {
 	{ "silvermont", LEGACY, 0x37, 3, 8, 0x40, 0x60, true, false, true, false, false },
 	{ "nehalem", LEGACY, 0x1a, 3, 16, 0x680, 0x6c0, true, false, true, false, false },
 	{ "haswell", LEGACY, 0x3c, 4, 16, 0x680, 0x6c0, true, true, true, false, true },
+	{ "haswell-no-tsx", LEGACY, 0x45, 4, 16, 0x680, 0x6c0, true, true, true, false, false },
 	{ "skylake", LEGACY, 0x55, 5, 32, 0x680, 0x6c0, true, true, true, true, true },
 	{ "goldmont", LEGACY, 0x5c, 6, 32, 0x680, 0x6c0, true, true, true, true, false },
 	{ "tremont", LEGACY, 0x86, 7, 32, 0x680, 0x6c0, true, true, true, true, false },
@@ -47,8 +48,9 @@ struct tc_cpuid lbr_model_cpuid(const struct lbr_model *model, __u32 leaf)
 		id.eax = (part->model >> 4) << 16 | (part->kind == AMD ? 0xa00f00 : 0x600) |
 			 (part->model & 0xf) << 4;
 		id.ecx = part->kind == AMD ? 0 : 1 << 15;
-	} else if (leaf == 7 && part->kind == ARCH) {
-		id.edx = 1 << 19;
+	} else if (leaf == 7) {
+		id.ebx = part->tsx << 11;
+		id.edx = (part->kind == ARCH) << 19;
 	} else if (leaf == 0x1c && part->kind == ARCH) {
 		id.eax = LOW(part->depth / 8);
 		id.ebx = (part->filters ? 3 : 0) | part->call_stack << 2;

@@ -221,7 +221,7 @@ static void unknown_legacy_formats_are_no_lbr(void **state)
 	}
 }
 
-static void amd_entries_that_are_reserved_or_empty_are_skipped(void **state)
+static void amd_entries_that_are_reserved_empty_or_never_retired_are_skipped(void **state)
 {
 	(void)state;
 	start(lbr_part_find("zen4"), BOTH);
@@ -229,10 +229,9 @@ static void amd_entries_that_are_reserved_or_empty_are_skipped(void **state)
 		model.entries[bits].from = 0x1000;
 		model.entries[bits].to = bits << 61 | bits;
 	}
-	assert_int_equal(snapshot(BOTH), 3);
-	assert_int_equal(got[0].to, 2);
-	assert_int_equal(got[1].to, 4);
-	assert_int_equal(got[2].to, 6);
+	assert_int_equal(snapshot(BOTH), 2);
+	assert_int_equal(got[0].to, 4);
+	assert_int_equal(got[1].to, 6);
 }
 
 int main(void)
@@ -245,7 +244,7 @@ int main(void)
 		cmocka_unit_test(hypervisors_that_fault_or_ignore_are_seen_through),
 		cmocka_unit_test(a_stack_that_moves_or_faults_is_not_trusted),
 		cmocka_unit_test(unknown_legacy_formats_are_no_lbr),
-		cmocka_unit_test(amd_entries_that_are_reserved_or_empty_are_skipped),
+		cmocka_unit_test(amd_entries_that_are_reserved_empty_or_never_retired_are_skipped),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

@@ -79,6 +79,25 @@ check_family() {
 	assert_equal "$(items 'map(select(.type == "call").name)')" '["known_tail_b"]'
 }
 
+@test "slow calls' triggers and a driver's marks and events take snapshots" {
+	guest "insmod $SIMULATED_KO part=arch"'
+		insmod ${TRACECORE_KO%/*}/tracecore_example.ko
+		for slow in clock_nanosleep kernel:hrtimer_nanosleep; do
+			tracectl start --events syscall --threshold 50ms --buffer 256K --lbr marks,triggers \
+				--trigger "$slow>90ms" -o "fired-${slow#*:}.trace"
+			echo 401000 402000 >/sys/module/tracecore/parameters/feed
+			echo 0 >/dev/tracecore_example
+			sleep 0.1
+			tracectl stop
+			tracectl dump -o "${slow#*:}.trace"
+		done'
+	for slow in clock_nanosleep hrtimer_nanosleep; do
+		cp $slow.trace t.trace
+		assert_equal "$(items "$SNAPSHOTS | sort_by(.ts_ns)[:3][] | \"\(.occasion) \" + $PAIRS")" \
+			"$(printf '%s 0x401000>0x402000\n' mark mark trigger)"
+	done
+}
+
 @test "an LBR that cannot be had is refused, and the rest still records" {
 	run guest "for machine in 'part=arch hypervisor=1' 'part=skylake hypervisor=2' part=zen4; do
 			insmod $SIMULATED_KO \$machine
