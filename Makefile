@@ -34,13 +34,13 @@ pkg_libs = $(eval pkg_libs := $$(shell $(PKG_CONFIG) --libs $(PACKAGES)))$(pkg_l
 
 TC_CPPFLAGS = -Iuser -Ikmod -Iuser/include -D_GNU_SOURCE $(pkg_cflags)
 TC_CFLAGS = -std=gnu11 -pthread -Wall -Wextra -Wmissing-prototypes $(WERROR)
-TC_LDLIBS = -Wl,--as-needed $(pkg_libs) -liberty -lZydis -lm
+TC_LDLIBS = -Wl,--as-needed $(pkg_libs) -liberty -lZydis -lipt -lm
 
 compile = $(CC) $(TC_CPPFLAGS) $(CPPFLAGS) $(TC_CFLAGS) $(CFLAGS) -MMD -MP
 link = $(CC) -pthread $(CFLAGS) $(LDFLAGS)
 objects = $(patsubst %.c,$(BUILD)/obj/%.o,$(1))
 
-CORE_DIRS := base symbols compile trace decode import capture capture/programs capture/uprobes capture/branches analysis profile export
+CORE_DIRS := base symbols compile trace decode import import/pt capture capture/programs capture/uprobes capture/branches analysis profile export
 CORE_SOURCES := $(wildcard $(CORE_DIRS:%=user/%/*.c))
 CLI_SOURCES := $(wildcard user/cli/*.c)
 UNIT_SOURCES := $(wildcard tests/unit/test_*.c)

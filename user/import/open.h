@@ -7,7 +7,8 @@
 #include "trace/reader.h"
 
 struct tc_import_options {
-	const char *binary; /* names the functions that the file has no names for; or NULL */
+	const char *binary;  /* names the functions that the file has no names for; or NULL */
+	const char *sysroot; /* where the traced machine's files are; or NULL */
 };
 
 /* Another tool's file is converted to an unlinked temporary trace, so there is one decoder. */

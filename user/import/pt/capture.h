@@ -1,0 +1,70 @@
+/* SPDX-License-Identifier: MIT */
+/* An Intel PT capture, whichever tool stored it. Times are TSC values unless named otherwise. */
+#ifndef TC_IMPORT_PT_CAPTURE_H
+#define TC_IMPORT_PT_CAPTURE_H
+
+#include <intel-pt.h>
+
+#include "base/array.h"
+#include "import/importer.h"
+
+#define TC_PT_NONE UINT32_MAX
+
+/* Packets that follow each other without a loss, in a mapping of their file. */
+struct tc_pt_buffer {
+	const uint8_t *data;
+	uint64_t size;
+	uint32_t cpu;	 /* TC_PT_NONE in a per-thread capture */
+	uint32_t thread; /* an index; TC_PT_NONE in a per-CPU capture */
+	bool after_loss; /* its CPU's or thread's packets before these are missing */
+};
+
+struct tc_pt_thread {
+	uint32_t pid, tid;
+	char comm[TRACECORE_COMM_SIZE + 1];
+};
+
+/* When a thread ran on a CPU. An end that no switch record gives is the widest possible. */
+struct tc_pt_execution {
+	uint64_t start, end;
+	uint32_t thread; /* an index */
+	uint32_t cpu;
+	bool has_start, has_end;
+	bool preempted;
+};
+
+/* From one PSB to the next. It decodes alone. */
+struct tc_pt_block {
+	uint32_t buffer; /* an index */
+	uint64_t offset, size;
+	uint64_t tsc; /* 0 if it has none */
+};
+
+/* ns = zero + (tsc * mult >> shift), in wrapping arithmetic. Unknown if mult is 0. */
+struct tc_pt_clock {
+	uint64_t zero;
+	uint32_t mult;
+	uint16_t shift;
+};
+
+struct tc_pt_capture {
+	struct pt_config config; /* without a buffer */
+	struct tc_pt_clock clock;
+	TC_ARRAY(struct tc_pt_buffer) buffers;
+	TC_ARRAY(struct tc_pt_thread) threads;
+	TC_ARRAY(struct tc_pt_execution) executions; /* by CPU, then by time */
+	TC_ARRAY(struct tc_pt_block) blocks;	     /* by buffer, then by offset */
+	/* In time order. A path is where the file is to be found here, --sysroot applied. */
+	TC_ARRAY(struct tc_trace_mapping) mappings;
+};
+
+/* Whether @import, which is left at its start, is a perf.data with PT or a trace bundle. */
+bool tc_pt_recognise(struct tc_import *import);
+int tc_pt_capture_open(struct tc_pt_capture **result, struct tc_import *import,
+		       struct tc_error *error);
+void tc_pt_capture_close(struct tc_pt_capture *capture);
+
+uint64_t tc_pt_clock_ns(const struct tc_pt_clock *clock, uint64_t tsc);
+uint64_t tc_pt_clock_tsc(const struct tc_pt_clock *clock, uint64_t ns);
+
+#endif /* TC_IMPORT_PT_CAPTURE_H */
