@@ -117,7 +117,7 @@ const struct tc_option tc_capture_option_table[] = {
 	  parse_overhead, FIELD(max_overhead) },
 	{ "branches", 0, NULL, "with record, sample the command's branches in software, without an LBR",
 	  tc_option_flag, FIELD(branches) },
-	{ "branch-rate", 0, "RATE", "how often --branches stops each running thread (default: 100Hz)",
+	{ "branch-rate", 0, "RATE", "how often --branches stops each running thread (default: 40Hz)",
 	  parse_branch_rate, FIELD(branch_hz) },
 	{ "pid", 0, "LIST", "only calls of these processes, their threads and later children",
 	  parse_pids, 0 },

@@ -7,7 +7,7 @@
 
 #include "capture/branches/ahead.h"
 
-#define TC_FOLLOW_STACKS 8
+#define TC_FOLLOW_STACKS 16
 
 struct tc_follower;
 

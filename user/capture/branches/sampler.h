@@ -9,7 +9,7 @@
 #include "capture/options.h"
 #include "trace/writer.h"
 
-#define TC_BRANCH_HZ_DEFAULT 100
+#define TC_BRANCH_HZ_DEFAULT 40
 #define TC_BRANCH_HZ_MAX 10000
 
 struct tc_sampler;
