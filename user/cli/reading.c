@@ -45,6 +45,8 @@ const struct tc_option tc_import_option_table[] = {
 	{ "binary", 0, "PATH",
 	  "The unstripped program, to name a stripped one's functions or another tool's file",
 	  tc_option_string, offsetof(struct tc_import_options, binary) },
+	{ "sysroot", 0, "DIR", "Where the traced machine's files are, to decode Intel PT",
+	  tc_option_string, offsetof(struct tc_import_options, sysroot) },
 	{ 0 },
 };
 

@@ -4,6 +4,7 @@
 #define TC_IMPORT_PT_CAPTURE_H
 
 #include <intel-pt.h>
+#include <sys/uio.h>
 
 #include "base/array.h"
 #include "import/importer.h"
@@ -24,7 +25,10 @@ struct tc_pt_thread {
 	char comm[TRACECORE_COMM_SIZE + 1];
 };
 
-/* When a thread ran on a CPU. An end that no switch record gives is the widest possible. */
+/*
+ * When a thread ran on a CPU. An end that no switch record gives is the widest possible: next to
+ * the neighbouring record, or else 0 or UINT64_MAX. Each CPU has an idle thread of its own.
+ */
 struct tc_pt_execution {
 	uint64_t start, end;
 	uint32_t thread; /* an index */
@@ -54,15 +58,29 @@ struct tc_pt_capture {
 	TC_ARRAY(struct tc_pt_thread) threads;
 	TC_ARRAY(struct tc_pt_execution) executions; /* by CPU, then by time */
 	TC_ARRAY(struct tc_pt_block) blocks;	     /* by buffer, then by offset */
-	/* In time order. A path is where the file is to be found here, --sysroot applied. */
+	/*
+	 * In time order. A path is where the file is to be found here, with any build id checked,
+	 * or "" if it is nowhere. The kernel's have the pid TC_PT_NONE.
+	 */
 	TC_ARRAY(struct tc_trace_mapping) mappings;
+	tc_string_list recorded_paths; /* for each mapping, its path on the traced machine */
+
+	/* What the pointers above lead into. */
+	TC_ARRAY(struct iovec) regions;
+	TC_ARRAY(char *) strings;
 };
 
-/* Whether @import, which is left at its start, is a perf.data with PT or a trace bundle. */
+/*
+ * Whether @import, which is left at its start, is a perf.data with PT or a trace bundle. A bundle
+ * may be a directory, so ask before tc_import_sniff().
+ */
 bool tc_pt_recognise(struct tc_import *import);
 int tc_pt_capture_open(struct tc_pt_capture **result, struct tc_import *import,
 		       struct tc_error *error);
 void tc_pt_capture_close(struct tc_pt_capture *capture);
+
+/* Gives back the memory that reading part of a buffer took. It can still be read. */
+void tc_pt_drop_pages(const uint8_t *data, uint64_t size);
 
 uint64_t tc_pt_clock_ns(const struct tc_pt_clock *clock, uint64_t tsc);
 uint64_t tc_pt_clock_tsc(const struct tc_pt_clock *clock, uint64_t ns);

@@ -1,0 +1,190 @@
+// SPDX-License-Identifier: MIT
+/* Finds the traced machine's binaries. With other code, the packets would decode to nonsense. */
+#include <fcntl.h>
+#include <gelf.h>
+#include <limits.h>
+#include <stdarg.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <xxhash.h>
+
+#include "import/pt/reader.h"
+#include "symbols/debugfile.h"
+
+struct search {
+	const char *build_id;
+	char path[PATH_MAX]; /* the latest that was tried */
+	bool saw_other_build;
+};
+
+static bool open_elf(struct tc_elf_file *file, const char *path)
+{
+	struct stat status;
+	int fd;
+
+	if (stat(path, &status) || !S_ISREG(status.st_mode))
+		return false;
+	fd = open(path, O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
+	return fd >= 0 && tc_elf_file_open(file, fd);
+}
+
+static bool is_code(const GElf_Phdr *segment)
+{
+	return segment->p_type == PT_LOAD && segment->p_flags & PF_X && segment->p_filesz;
+}
+
+/* A separate debug file has its program's build id, but not its code. */
+static bool has_code(const struct tc_elf_file *file)
+{
+	GElf_Phdr segment;
+
+	if (tc_elf_file_section(file, ".debug_info") && !tc_elf_file_section(file, ".text"))
+		return false;
+	for (int i = 0; gelf_getphdr(file->elf, i, &segment); i++)
+		if (is_code(&segment))
+			return true;
+	return false;
+}
+
+__attribute__((format(printf, 2, 3))) static bool try_path(struct search *search,
+							   const char *format, ...)
+{
+	struct tc_elf_file file;
+	bool same, usable;
+	va_list args;
+	int length;
+
+	va_start(args, format);
+	length = vsnprintf(search->path, sizeof(search->path), format, args);
+	va_end(args);
+	if (length >= PATH_MAX || !open_elf(&file, search->path))
+		return false;
+	same = !search->build_id[0] || !strcmp(search->build_id, file.build_id.hex);
+	usable = same && has_code(&file);
+	search->saw_other_build |= !same;
+	tc_elf_file_close(&file);
+	return usable;
+}
+
+/* perf's cache links an id to a directory, and distributions link it to the file. */
+static bool try_ids(struct search *search, const char *root, const char *directory)
+{
+	static const char *const endings[] = { "/elf", "/vdso", "", ".debug" };
+	const char *id = search->build_id;
+
+	for (size_t i = 0; root && strlen(id) > 2 && i < TC_ARRAY_SIZE(endings); i++)
+		if (try_path(search, "%s%s/.build-id/%.2s/%s%s", root, directory, id, id + 2,
+			     endings[i]))
+			return true;
+	return false;
+}
+
+static bool search_binary(struct search *search, const struct tc_import_options *options,
+			  const char *recorded, const char *copy)
+{
+	const char *const sysroot = options->sysroot, *const binary = options->binary;
+	const bool has_id = search->build_id[0];
+
+	if (binary) {
+		const bool same_name = !strcmp(basename(binary), basename(recorded));
+
+		if ((has_id || same_name) && try_path(search, "%s", binary))
+			return true;
+		search->saw_other_build &= same_name;
+	}
+	if (copy && try_path(search, "%s", copy))
+		return true;
+	if (sysroot && try_path(search, "%s/%s", sysroot, recorded + (recorded[0] == '/')))
+		return true;
+	/* Only a build id shows that this machine's file is the other machine's too. */
+	if ((!sysroot || has_id) && recorded[0] == '/' && try_path(search, "%s", recorded))
+		return true;
+	return try_ids(search, sysroot, "") || try_ids(search, sysroot, "/usr/lib/debug") ||
+	       try_ids(search, getenv("HOME"), "/.debug") || try_ids(search, "", "/usr/lib/debug");
+}
+
+static int locate(struct tc_pt_reader *reader, struct tc_pt_binary *binary, const char *copy)
+{
+	struct search search = { .build_id = binary->build_id };
+	const char *const recorded = binary->recorded_path;
+
+	if (search_binary(&search, reader->import->options, recorded, copy)) {
+		binary->path = tc_pt_reader_string(reader, "%s", search.path);
+		return binary->path ? 0 : tc_fail_memory(reader->error);
+	}
+	binary->path = "";
+	if (search.saw_other_build)
+		tc_import_problem(reader->import,
+				  "%.100s was not used: it is not the traced build, %.40s; "
+				  "--sysroot or --binary says where that is",
+				  recorded, binary->build_id);
+	/* perf's names for what is no file: "[vdso]", "//anon". */
+	else if (recorded[0] != '[' && strncmp(recorded, "//", 2) != 0 && !reader->nr_missing++)
+		reader->first_missing = recorded;
+	return 0;
+}
+
+int tc_pt_binary_find(struct tc_pt_reader *reader, const char *recorded_path, const char *build_id,
+		      const char *copy, const struct tc_pt_binary **result)
+{
+	const char *const parts[] = { recorded_path, build_id, copy ?: "" };
+	struct tc_pt_binary *binary;
+	uint64_t key = 0;
+
+	for (size_t i = 0; i < TC_ARRAY_SIZE(parts); i++)
+		key = XXH3_64bits_withSeed(parts[i], strlen(parts[i]), key);
+	*result = tc_map_get(&reader->binaries, key);
+	if (*result)
+		return 0;
+	binary = calloc(1, sizeof(*binary));
+	if (!binary || tc_map_put(&reader->binaries, key, binary)) {
+		free(binary);
+		return tc_fail_memory(reader->error);
+	}
+	*result = binary;
+	binary->recorded_path = tc_pt_reader_string(reader, "%s", recorded_path);
+	binary->build_id = tc_pt_reader_string(reader, "%s", build_id);
+	if (!binary->recorded_path || !binary->build_id)
+		return tc_fail_memory(reader->error);
+	return locate(reader, binary, copy);
+}
+
+int tc_pt_binary_map(struct tc_pt_reader *reader, const struct tc_pt_binary *binary,
+		     struct tc_trace_mapping mapping)
+{
+	mapping.path = binary->path;
+	mapping.build_id = binary->build_id;
+	if (tc_array_push(&reader->capture->mappings, mapping) ||
+	    tc_array_push(&reader->capture->recorded_paths, binary->recorded_path))
+		return tc_fail_memory(reader->error);
+	return 0;
+}
+
+int tc_pt_binary_load(struct tc_pt_reader *reader, const struct tc_pt_binary *binary, uint32_t pid,
+		      uint64_t address)
+{
+	struct tc_elf_file file;
+	GElf_Phdr segment;
+	bool first = true;
+	int ret = 0;
+
+	if (!open_elf(&file, binary->path))
+		return 0;
+	for (int i = 0; !ret && gelf_getphdr(file.elf, i, &segment); i++) {
+		if (segment.p_type == PT_LOAD && first) {
+			address -= segment.p_vaddr;
+			first = false;
+		}
+		if (is_code(&segment))
+			ret = tc_pt_binary_map(reader, binary,
+					       (struct tc_trace_mapping){
+						       .pid = pid,
+						       .start = address + segment.p_vaddr,
+						       .size = segment.p_filesz,
+						       .offset = segment.p_offset,
+					       });
+	}
+	tc_elf_file_close(&file);
+	return ret;
+}
