@@ -31,7 +31,7 @@ void tc_pt_drop_pages(const uint8_t *data, uint64_t size)
 
 bool tc_pt_recognise(struct tc_import *import)
 {
-	return tc_pt_bundle_recognise(import);
+	return tc_pt_bundle_recognise(import) || tc_pt_perf_recognise(import);
 }
 
 static int check_sysroot(const char *sysroot, struct tc_error *error)
@@ -58,7 +58,7 @@ static int read_capture(struct tc_pt_reader *reader)
 	if (ret)
 		return ret;
 	pt_config_init(&capture->config);
-	ret = tc_pt_bundle_read(reader);
+	ret = tc_pt_bundle_recognise(import) ? tc_pt_bundle_read(reader) : tc_pt_perf_read(reader);
 	if (ret)
 		return ret;
 	/* A CPU that libipt does not know has no errata. */
