@@ -9,6 +9,9 @@
 struct tc_import_options {
 	const char *binary;  /* names the functions that the file has no names for; or NULL */
 	const char *sysroot; /* where the traced machine's files are; or NULL */
+	/* Lets an importer skip the other threads' instructions. NULL wants them all. */
+	bool (*wants_thread)(const void *selection, uint32_t pid, uint32_t tid, const char *comm);
+	const void *selection;
 };
 
 /* Another tool's file is converted to an unlinked temporary trace, so there is one decoder. */

@@ -5,6 +5,11 @@
 
 #include "import/pt/capture.h"
 
+/* A loop that needs no packets ends after this many instructions. */
+#define TC_PT_LOOP_LIMIT 500000
+/* The rest of a block that has more steps than this becomes a gap. */
+#define TC_PT_BLOCK_STEPS_LIMIT (1U << 24)
+
 /* How a run ends, or what stands between two runs. */
 enum tc_pt_step_kind {
 	TC_PT_STEP_STRAIGHT, /* no branch was taken */
@@ -44,6 +49,8 @@ struct tc_pt_flow_sink {
 	/* @thread is an index. @cpu is TC_PT_NONE if unknown. */
 	int (*steps)(void *context, uint32_t thread, uint32_t cpu, const struct tc_pt_step *steps,
 		     size_t count);
+	/* Blocks that lie wholly outside these times are left out. A @to of 0 sets no limit. */
+	uint64_t from, to;
 };
 
 struct tc_pt_flow_totals {
@@ -51,9 +58,20 @@ struct tc_pt_flow_totals {
 	uint64_t decoded_blocks;
 };
 
-/* Decodes the blocks that the threads and times in @import's options need, in parallel. */
+/* Decodes the blocks that @import's chosen threads and @sink's times need, in parallel. */
 int tc_pt_flow_run(const struct tc_pt_capture *capture, struct tc_import *import,
 		   const struct tc_pt_flow_sink *sink, struct tc_pt_flow_totals *totals,
 		   struct tc_error *error);
+
+/* Counts of blocks. */
+struct tc_pt_attribution {
+	uint64_t attributed, unattributed;
+	uint64_t split;	 /* attributed, to several executions */
+	uint64_t partly; /* attributed, but for a piece */
+};
+
+/* Needs no binaries. */
+int tc_pt_flow_attribute(const struct tc_pt_capture *capture, struct tc_pt_attribution *result,
+			 struct tc_error *error);
 
 #endif /* TC_IMPORT_PT_FLOW_H */
