@@ -80,6 +80,20 @@ const struct tc_option tc_filter_option_table[] = {
 	{ 0 },
 };
 
+static bool wants_thread(const void *filter, uint32_t pid, uint32_t tid, const char *comm)
+{
+	struct tc_thread thread = { .pid = pid, .tid = tid };
+
+	snprintf(thread.comm, sizeof(thread.comm), "%s", comm);
+	return tc_filter_thread(filter, &thread);
+}
+
+void tc_select_threads(struct tc_import_options *import, const struct tc_filter *filter)
+{
+	import->wants_thread = wants_thread;
+	import->selection = filter;
+}
+
 static int note_unnamed(struct tc_trace_name *name, void *context)
 {
 	(void)context;

@@ -12,6 +12,9 @@ extern const struct tc_option tc_import_option_table[]; /* fills a struct tc_imp
 extern const struct tc_option tc_filter_option_table[]; /* fills a struct tc_filter */
 extern const struct tc_option tc_thread_filter_option_table[]; /* its threads and times alone */
 
+/* Spares an importer the threads that @filter, which must outlive @import, leaves out. */
+void tc_select_threads(struct tc_import_options *import, const struct tc_filter *filter);
+
 /* The work of a reading command. Returns 0, or a negative code with @error set. */
 typedef int tc_reading(const struct tc_trace *trace, struct tc_decoder *decoder,
 		       const void *options, struct tc_error *error);

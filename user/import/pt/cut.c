@@ -2,7 +2,6 @@
 #include "import/pt/cut.h"
 
 #include <stdlib.h>
-#include <sys/mman.h>
 #include <sys/param.h>
 
 #include "import/pt/flow.h"
@@ -104,16 +103,13 @@ struct pt_config tc_pt_block_config(const struct tc_pt_capture *capture, uint32_
 void tc_pt_block_drop(const struct tc_pt_capture *capture, uint32_t block)
 {
 	const struct tc_pt_block *place = &capture->blocks.items[block];
-	const uint8_t *data = buffer_of(capture, block)->data;
+	const struct tc_pt_buffer *buffer = buffer_of(capture, block);
 	const uint64_t end = place->offset + place->size;
-	uint64_t start = place->offset - MIN(place->offset, 2 * DROP_SIZE);
+	/* A fault maps the pages around it too, so some that were dropped have come back. */
+	const uint64_t start = place->offset - MIN(place->offset, 2 * DROP_SIZE);
 
-	if (place->offset / DROP_SIZE == end / DROP_SIZE && end < buffer_of(capture, block)->size)
-		return;
-	start += -(uintptr_t)(data + start) % EXEC_PAGESIZE;
-	if (start < end)
-		madvise((void *)(data + start), (end - start) / EXEC_PAGESIZE * EXEC_PAGESIZE,
-			MADV_DONTNEED);
+	if (place->offset / DROP_SIZE != end / DROP_SIZE || end == buffer->size)
+		tc_pt_drop_pages(buffer->data + start, end - start);
 }
 
 static void describe_event(struct tc_pt_mark *mark, const struct pt_event *event)

@@ -75,7 +75,11 @@ static void tell(struct flow *flow, const struct tc_pt_fault *fault)
 	};
 
 	if (fault->mapping != TC_PT_NONE) {
-		tell_missing(flow, flow->capture->mappings.items[fault->mapping].path);
+		const char *path = flow->capture->mappings.items[fault->mapping].path;
+
+		/* The reader has reported the files that it did not find. */
+		if (*path)
+			tell_missing(flow, path);
 		return;
 	}
 	if (flow->told & 1U << fault->gap)
