@@ -49,6 +49,8 @@ static const struct tc_option option_table[] = {
 	  parse_format, offsetof(struct options, format) },
 	{ "pid", 0, "PID,...", "Use only these processes' samples", tc_option_ids,
 	  offsetof(struct options, job.pids) },
+	{ "sysroot", 0, "DIR", "Where the traced machine's files are, to decode Intel PT",
+	  tc_option_string, offsetof(struct options, job.import.sysroot) },
 	{ "keep-recursion", 0, NULL,
 	  "Give each depth of recursion its own context, which can crash clang 19", tc_option_flag,
 	  offsetof(struct options, job.keeps_recursion) },
@@ -141,8 +143,8 @@ const struct tc_command tc_command_profile = {
 	.name = "profile",
 	.summary = "Turn branch samples into a profile for the compiler",
 	.operands = "FILE...",
-	.description = "Add up the branch samples of one binary, from traces, perf.data files or "
-		       "'perf script' text.",
+	.description = "Add up the branch samples of one binary, from traces, perf.data files, "
+		       "'perf script' text or Intel PT captures.",
 	.example = "tracectl record --branches -o app.trace -- ./app\n"
 		   "tracectl profile app.trace --binary ./app -o app.prof\n"
 		   "clang -O2 -g -fprofile-sample-use=app.prof -o app app.c",

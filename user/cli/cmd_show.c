@@ -5,7 +5,7 @@
 
 #include "analysis/walk.h"
 #include "cli/commands.h"
-#include "cli/show.h"
+#include "cli/instructions.h"
 
 struct printer {
 	const struct tc_decoder *decoder;
@@ -52,6 +52,14 @@ static bool wants_color(enum tc_color when)
 	return isatty(STDOUT_FILENO);
 }
 
+void tc_show_buffer_output(void)
+{
+	static char buffer[64 << 10];
+
+	if (!isatty(STDOUT_FILENO))
+		setvbuf(stdout, buffer, _IOFBF, sizeof(buffer));
+}
+
 static int print_item(void *context, const struct tc_item *item, uint64_t level)
 {
 	struct printer *printer = context;
@@ -83,11 +91,9 @@ static int show(const struct tc_trace *trace, struct tc_decoder *decoder, const 
 		.context = &printer,
 		.visit = print_item,
 	};
-	static char buffer[64 << 10];
 	int ret;
 
-	if (!isatty(STDOUT_FILENO))
-		setvbuf(stdout, buffer, _IOFBF, sizeof(buffer));
+	tc_show_buffer_output();
 	ret = tc_walk_run(&walk, decoder, error);
 	if (ret)
 		return ret;
@@ -105,13 +111,22 @@ int tc_show_trace(struct tc_trace *trace, const struct tc_show_options *options)
 struct options {
 	struct tc_show_options show;
 	struct tc_import_options import;
+	bool instructions;
+};
+
+static const struct tc_option instructions_option_table[] = {
+	{ "instructions", 0, NULL, "Print an Intel PT capture's instructions in place of its calls",
+	  tc_option_flag, offsetof(struct options, instructions) },
+	{ 0 },
 };
 
 static int run(int argc, char **argv)
 {
 	struct options options = { 0 };
 	const char *path = tc_cli_parse(argc, argv, &options)[0];
-	int status = tc_read_file(path, &options.import, show, &options.show);
+	int status = options.instructions ?
+			     tc_show_instructions(path, &options.import, &options.show) :
+			     tc_read_file(path, &options.import, show, &options.show);
 
 	tc_filter_release(&options.show.filter);
 	return status;
@@ -128,6 +143,7 @@ const struct tc_command tc_command_show = {
 	.max_operands = 1,
 	.groups = {
 		TC_SHOW_GROUPS(offsetof(struct options, show)),
+		{ NULL, instructions_option_table, 0 },
 		{ "Input", tc_import_option_table, offsetof(struct options, import) },
 	},
 	.run = run,

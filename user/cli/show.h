@@ -34,6 +34,9 @@ extern const struct tc_option tc_show_option_table[];
 /* Prints the trees, and any warnings or error. Returns the exit status. */
 int tc_show_trace(struct tc_trace *trace, const struct tc_show_options *options);
 
+/* Comes before the first line. */
+void tc_show_buffer_output(void);
+
 /* The state of the text form. */
 struct tc_show_text {
 	const struct tc_trace *trace;

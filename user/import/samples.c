@@ -4,6 +4,8 @@
 #include "base/array.h"
 #include "decode/decode.h"
 #include "import/perf.h"
+#include "import/pt/branches.h"
+#include "import/pt/capture.h"
 #include "trace/places.h"
 
 struct replay {
@@ -30,7 +32,7 @@ static int deliver_sample(void *context, const struct tc_branches *branches)
 		.pid = branches->thread->pid,
 		.tid = branches->thread->tid,
 		.cpu = branches->cpu,
-		.flags = branches->flags,
+		.flags = branches->flags & ~(TC_SAMPLE_EXACT_STACK | TC_SAMPLE_CONTINUES),
 		.ns = branches->ts_ns,
 		.count = 1,
 		.branches = branches->entries,
@@ -111,7 +113,8 @@ int tc_samples_read(const char *path, const struct tc_import_options *options,
 
 	if (ret)
 		return ret;
-	ret = read_by_content(&import, sink, error);
+	ret = tc_pt_recognise(&import) ? tc_pt_branches_read(&import, sink, error) :
+					 read_by_content(&import, sink, error);
 	for (size_t i = 0; !ret && sink->problem && i < import.nr_problems; i++)
 		sink->problem(sink->context, import.problems[i]);
 	fclose(import.file);

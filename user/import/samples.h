@@ -5,10 +5,14 @@
 
 #include "import/open.h"
 
+/* Flags of samples that are cut from a whole history. No file stores them. */
+#define TC_SAMPLE_EXACT_STACK (1u << 14) /* it was not found through frame pointers */
+#define TC_SAMPLE_CONTINUES (1u << 15)	 /* its oldest branch counted in an earlier sample */
+
 /* What a file does not state is 0. The arrays are valid during the callback. */
 struct tc_sample {
 	uint32_t pid, tid, cpu;
-	uint16_t flags; /* TRACECORE_BRANCHES_* */
+	uint16_t flags; /* TRACECORE_BRANCHES_* and TC_SAMPLE_* */
 	uint64_t ns;
 	uint64_t count;				 /* how often it was seen: at least 1 */
 	const char *comm; /* or NULL */
@@ -30,7 +34,7 @@ struct tc_sample_sink {
 	void (*problem)(void *context, const char *text);
 };
 
-/* Reads a trace, a perf.data or `perf script` text. */
+/* Reads a trace, an Intel PT capture, a perf.data or `perf script` text. */
 int tc_samples_read(const char *path, const struct tc_import_options *options,
 		    const struct tc_sample_sink *sink, struct tc_error *error);
 

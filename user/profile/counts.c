@@ -12,7 +12,8 @@ static int count_sample(void *context, const struct tc_profile_sample *sample)
 
 		if (branch->to == TC_EXTERNAL)
 			continue;
-		if (tc_pairs_add(&counters->branches, branch->from, branch->to, sample->count) ||
+		if ((i < sample->nr_counted &&
+		     tc_pairs_add(&counters->branches, branch->from, branch->to, sample->count)) ||
 		    (last != TC_EXTERNAL &&
 		     tc_pairs_add(&counters->ranges, branch->to, last, sample->count)))
 			return -ENOMEM;

@@ -42,7 +42,8 @@ static int add_sample(void *context, const struct tc_profile_sample *sample)
 
 		if (branch->flags & (TRACECORE_BRANCH_MISPREDICTED | TRACECORE_BRANCH_PREDICTED))
 			flow->has_predictions = true;
-		if (tc_pairs_add(&flow->all.branches, branch->from, branch->to, sample->count))
+		if (i < sample->nr_counted &&
+		    tc_pairs_add(&flow->all.branches, branch->from, branch->to, sample->count))
 			return -ENOMEM;
 		if (branch->flags & TRACECORE_BRANCH_MISPREDICTED &&
 		    tc_pairs_add(&flow->mispredicted, branch->from, branch->to, sample->count))

@@ -41,7 +41,8 @@ struct tc_profile_sample {
 	/* The leaf, which is the newest branch's target, then the calls that led to it. */
 	const uint64_t *frames;
 	uint32_t nr_branches;
-	uint32_t nr_frames; /* 0 if the sample has no stack */
+	uint32_t nr_counted; /* the newest; one beyond them only starts a range */
+	uint32_t nr_frames;  /* 0 if the sample has no stack */
 };
 
 /* Returns 0 to go on, or -ENOMEM; or another negative code, once it has set the error itself. */

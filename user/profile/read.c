@@ -62,6 +62,15 @@ static uint32_t rebase_branches(struct reader *reader, const struct tc_sample *s
 	return branch - reader->branches.items;
 }
 
+static bool repeats_a_branch(struct reader *reader, const struct tc_sample *sample)
+{
+	const struct tracecore_branch *oldest = &sample->branches[sample->nr_branches - 1];
+
+	return sample->flags & TC_SAMPLE_CONTINUES &&
+	       (rebase(reader, oldest->from) != TC_EXTERNAL ||
+		rebase(reader, oldest->to) != TC_EXTERNAL);
+}
+
 static uint32_t rebase_frames(struct reader *reader, const struct tc_sample *sample)
 {
 	uint64_t *frames = reader->frames.items;
@@ -117,12 +126,14 @@ static int clean_sample(void *context, const struct tc_sample *sample)
 	clean.nr_branches = rebase_branches(reader, sample);
 	if (!clean.nr_branches)
 		return 0;
+	clean.nr_counted = clean.nr_branches - repeats_a_branch(reader, sample);
 	/* perf's samples lose their branches with their stack, as they do in llvm-profgen. */
 	if (sample->nr_frames &&
 	    !(job->ignores_stacks && sample->flags & TRACECORE_BRANCHES_SOFTWARE)) {
 		clean.frames = reader->frames.items;
 		clean.nr_frames = rebase_frames(reader, sample);
-		if (has_unsure_stack(job->code, clean.frames[0])) {
+		if (!(sample->flags & TC_SAMPLE_EXACT_STACK) &&
+		    has_unsure_stack(job->code, clean.frames[0])) {
 			job->tally.unsure_stacks += sample->count;
 			return 0;
 		}

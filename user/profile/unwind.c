@@ -97,7 +97,7 @@ static int unwind_sample(void *context, const struct tc_profile_sample *sample)
 		stack = lost ? empty : undo(unwinder, stack, branch);
 		if (!stack)
 			return -ENOMEM;
-		if (branch->to != TC_EXTERNAL &&
+		if (i < sample->nr_counted && branch->to != TC_EXTERNAL &&
 		    tc_pairs_add(&stack->counters.branches, branch->from, branch->to,
 				 sample->count))
 			return -ENOMEM;

@@ -1,0 +1,234 @@
+// SPDX-License-Identifier: MIT
+#include "import/pt/branches.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/units.h"
+#include "import/pt/flow.h"
+
+#define SAMPLE_BRANCHES 64
+/* A deeper stack forgets its outer half. */
+#define MAX_DEPTH 4096
+
+struct thread {
+	const struct tc_pt_thread *who;
+	/* The last @nr_branches are in use, newest first. */
+	struct tracecore_branch branches[SAMPLE_BRANCHES];
+	uint32_t nr_branches;
+	bool continues;		    /* the oldest was in the sample before */
+	struct tc_pt_step last;	    /* a branch whose target is yet to be seen, or else STRAIGHT */
+	uint64_t expected;	    /* where a straight run goes on; 0 if unknown */
+	TC_ARRAY(uint64_t) returns; /* of the open calls, outermost first */
+	size_t next_mapping;
+	uint64_t next_mapping_tsc;
+};
+
+struct reader {
+	const struct tc_pt_capture *capture;
+	const struct tc_sample_sink *sink;
+	struct thread **threads;
+	bool *delivered; /* for each mapping */
+};
+
+/* The newest branch stays, as the start of the next sample's first range. */
+static int flush(const struct reader *reader, struct thread *thread)
+{
+	const struct tc_sample_sink *sink = reader->sink;
+	uint64_t frames[TRACECORE_FRAMES_MAX];
+	struct tc_sample sample = {
+		.pid = thread->who->pid,
+		.tid = thread->who->tid,
+		.comm = thread->who->comm,
+		.flags = TC_SAMPLE_EXACT_STACK | (thread->continues ? TC_SAMPLE_CONTINUES : 0),
+		.count = 1,
+		.branches = thread->branches + SAMPLE_BRANCHES - thread->nr_branches,
+		.nr_branches = thread->nr_branches,
+		.frames = frames,
+	};
+	int ret;
+
+	if (thread->nr_branches == thread->continues)
+		return 0;
+	frames[sample.nr_frames++] = sample.branches[0].to;
+	for (size_t i = thread->returns.count; i && sample.nr_frames < TC_ARRAY_SIZE(frames); i--)
+		frames[sample.nr_frames++] = thread->returns.items[i - 1];
+	ret = sink->sample ? sink->sample(sink->context, &sample) : 0;
+	thread->branches[SAMPLE_BRANCHES - 1] = sample.branches[0];
+	thread->nr_branches = 1;
+	thread->continues = true;
+	return ret;
+}
+
+/* No range may reach across this point. */
+static int cut(const struct reader *reader, struct thread *thread)
+{
+	const int ret = flush(reader, thread);
+
+	thread->nr_branches = 0;
+	thread->continues = false;
+	thread->last.kind = TC_PT_STEP_STRAIGHT;
+	return ret;
+}
+
+static int push_call(struct thread *thread, uint64_t return_address)
+{
+	if (thread->returns.count == MAX_DEPTH) {
+		thread->returns.count /= 2;
+		memcpy(thread->returns.items, thread->returns.items + MAX_DEPTH / 2,
+		       MAX_DEPTH / 2 * sizeof(uint64_t));
+	}
+	return tc_array_push(&thread->returns, return_address);
+}
+
+/* A return that matches no call, as a signal handler's does, ends none. */
+static void pop_call(struct thread *thread, uint64_t target)
+{
+	for (size_t i = thread->returns.count; i--;) {
+		if (thread->returns.items[i] == target) {
+			thread->returns.count = i;
+			return;
+		}
+	}
+}
+
+static int arrive(const struct reader *reader, struct thread *thread, uint64_t address)
+{
+	const struct tc_pt_step *last = &thread->last;
+
+	if (last->kind == TC_PT_STEP_STRAIGHT)
+		return address == thread->expected ? 0 : cut(reader, thread);
+	if (last->kind == TC_PT_STEP_CALL && push_call(thread, last->last + last->last_size))
+		return -ENOMEM;
+	if (last->kind == TC_PT_STEP_RETURN)
+		pop_call(thread, address);
+	thread->branches[SAMPLE_BRANCHES - ++thread->nr_branches] =
+		(struct tracecore_branch){ .from = last->last, .to = address };
+	return thread->nr_branches == SAMPLE_BRANCHES ? flush(reader, thread) : 0;
+}
+
+static bool replaces_another(const struct tc_pt_capture *capture,
+			     const struct tc_trace_mapping *mapping)
+{
+	for (const struct tc_trace_mapping *old = capture->mappings.items; old < mapping; old++)
+		if (old->pid == mapping->pid && old->start < mapping->start + mapping->size &&
+		    mapping->start < old->start + old->size)
+			return true;
+	return false;
+}
+
+/* Times are estimates, so only a mapping that replaces another waits for its own. */
+static int deliver_mappings(const struct reader *reader, struct thread *thread, uint64_t tsc)
+{
+	const struct tc_pt_capture *capture = reader->capture;
+	const struct tc_sample_sink *sink = reader->sink;
+	int ret = 0;
+
+	for (; !ret && thread->next_mapping < capture->mappings.count; thread->next_mapping++) {
+		const struct tc_trace_mapping *mapping =
+			&capture->mappings.items[thread->next_mapping];
+
+		if (mapping->pid != thread->who->pid || reader->delivered[thread->next_mapping])
+			continue;
+		if (mapping->ns > tc_pt_clock_ns(&capture->clock, tsc) &&
+		    replaces_another(capture, mapping)) {
+			thread->next_mapping_tsc = tc_pt_clock_tsc(&capture->clock, mapping->ns);
+			return 0;
+		}
+		reader->delivered[thread->next_mapping] = true;
+		ret = flush(reader, thread);
+		if (!ret && sink->mapping)
+			ret = sink->mapping(sink->context, mapping);
+	}
+	thread->next_mapping_tsc = UINT64_MAX;
+	return ret;
+}
+
+/* The kernel's steps are left out, so a range goes on through a syscall or an interrupt. */
+static int take_step(const struct reader *reader, struct thread *thread,
+		     const struct tc_pt_step *step)
+{
+	int ret;
+
+	if (step->kind == TC_PT_STEP_GAP) {
+		ret = cut(reader, thread);
+		thread->returns.count = 0;
+		return ret;
+	}
+	if (step->kind == TC_PT_STEP_PAUSE || tc_address_is_kernel(step->first))
+		return 0;
+	if (step->tsc >= thread->next_mapping_tsc) {
+		ret = deliver_mappings(reader, thread, step->tsc);
+		if (ret)
+			return ret;
+	}
+	ret = arrive(reader, thread, step->first);
+	thread->last = *step;
+	thread->expected = step->nr_instructions ? step->last + step->last_size : step->first;
+	if (step->kind != TC_PT_STEP_JUMP && step->kind != TC_PT_STEP_CALL &&
+	    step->kind != TC_PT_STEP_RETURN)
+		thread->last.kind = TC_PT_STEP_STRAIGHT;
+	return ret;
+}
+
+static int take_steps(void *context, uint32_t index, uint32_t cpu, const struct tc_pt_step *steps,
+		      size_t count)
+{
+	const struct reader *reader = context;
+	struct thread *thread = reader->threads[index];
+	int ret = 0;
+
+	(void)cpu;
+	if (!thread) {
+		thread = calloc(1, sizeof(*thread));
+		if (!thread)
+			return -ENOMEM;
+		thread->who = &reader->capture->threads.items[index];
+		reader->threads[index] = thread;
+	}
+	for (size_t i = 0; !ret && i < count; i++)
+		ret = take_step(reader, thread, &steps[i]);
+	return ret;
+}
+
+static int read_threads(struct reader *reader, struct tc_import *import, struct tc_error *error)
+{
+	const struct tc_pt_flow_sink sink = { .context = reader, .steps = take_steps };
+	struct tc_pt_flow_totals totals = { 0 };
+	int ret = tc_pt_flow_run(reader->capture, import, &sink, &totals, error);
+
+	for (size_t i = 0; i < reader->capture->threads.count; i++) {
+		struct thread *thread = reader->threads[i];
+
+		if (!thread)
+			continue;
+		ret = ret ?: flush(reader, thread);
+		free(thread->returns.items);
+		free(thread);
+	}
+	if (totals.gaps)
+		tc_import_problem(
+			import,
+			"gaps, where nothing is counted: %s; 'tracectl show' gives their causes",
+			tc_count_text(totals.gaps).text);
+	return ret;
+}
+
+int tc_pt_branches_read(struct tc_import *import, const struct tc_sample_sink *sink,
+			struct tc_error *error)
+{
+	struct reader reader = { .sink = sink };
+	struct tc_pt_capture *capture;
+	int ret = tc_pt_capture_open(&capture, import, error);
+
+	if (ret)
+		return ret;
+	reader.capture = capture;
+	reader.threads = (struct thread **)calloc(capture->threads.count + 1, sizeof(void *));
+	reader.delivered = calloc(capture->mappings.count + 1, sizeof(*reader.delivered));
+	ret = reader.threads && reader.delivered ? read_threads(&reader, import, error) : -ENOMEM;
+	free(reader.delivered);
+	free((void *)reader.threads);
+	tc_pt_capture_close(capture);
+	return ret == -ENOMEM ? tc_fail_memory(error) : ret;
+}

@@ -1,0 +1,30 @@
+/* SPDX-License-Identifier: MIT */
+/* Disassembles and names the instructions of a capture's processes. */
+#ifndef TC_IMPORT_PT_LISTING_H
+#define TC_IMPORT_PT_LISTING_H
+
+#include "base/map.h"
+#include "import/pt/capture.h"
+
+/* Starts as { .capture, .sysroot }. */
+struct tc_pt_listing {
+	const struct tc_pt_capture *capture;
+	const char *sysroot; /* where debug files are sought; or NULL */
+	struct tc_map files;
+};
+
+/* Its strings live as long as the listing. */
+struct tc_pt_instruction {
+	const struct tc_trace_mapping *mapping;
+	struct tc_trace_place place;
+	uint64_t from_ns, to_ns; /* when the address meant this; both ends belong */
+	uint8_t size;
+	char text[128]; /* in AT&T syntax */
+};
+
+/* Reads the file each time, so keep the result. Fails if no instruction can be read there. */
+int tc_pt_listing_read(struct tc_pt_listing *listing, uint32_t pid, uint64_t ns, uint64_t address,
+		       struct tc_pt_instruction *instruction, struct tc_error *error);
+void tc_pt_listing_release(struct tc_pt_listing *listing);
+
+#endif /* TC_IMPORT_PT_LISTING_H */
