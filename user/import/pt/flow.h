@@ -33,7 +33,10 @@ enum tc_pt_gap {
 	TC_PT_GAP_LOST,	   /* the capture lacks these packets */
 };
 
-/* The instructions from @first to @last, which lie end to end. The next step shows the target. */
+/*
+ * The instructions from @first to @last, which lie end to end: any branch before @last was not
+ * taken. The next step shows the target.
+ */
 struct tc_pt_step {
 	uint64_t first, last;
 	uint64_t tsc; /* that of the latest timing packet; it never falls within a thread */

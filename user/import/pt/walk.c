@@ -28,6 +28,8 @@ struct walk {
 	size_t loop_start;    /* the number of steps back then */
 	bool conditional;     /* the last step ends in a branch whose way is still unknown */
 	bool in_header;	      /* the block's own MODE.Exec is still to come */
+	bool awaits_header;   /* the next block's is still to come */
+	bool paused;
 	bool restarted;
 	enum tc_pt_gap cause; /* of the last restart */
 };
@@ -156,6 +158,7 @@ static bool is_event(const struct tc_pt_mark *mark)
 
 static int pause_at(struct walk *walk, uint64_t ip)
 {
+	walk->paused = true;
 	return add_step(walk, (struct tc_pt_step){ ip, ip, .kind = TC_PT_STEP_PAUSE });
 }
 
@@ -164,6 +167,9 @@ static int apply_event(struct walk *walk, const struct pt_event *event, uint64_t
 	const uint64_t from = event->variant.async_branch.from;
 
 	switch (event->type) {
+	case ptev_enabled:
+		walk->paused = false;
+		return 0;
 	case ptev_disabled:
 		if (!event->ip_suppressed)
 			arrive(walk, event->variant.disabled.ip);
@@ -177,6 +183,7 @@ static int apply_event(struct walk *walk, const struct pt_event *event, uint64_t
 		return add_step(walk,
 				(struct tc_pt_step){ from, from, .kind = TC_PT_STEP_INTERRUPT });
 	case ptev_overflow:
+		walk->paused = event->ip_suppressed;
 		return add_gap(walk, TC_PT_GAP_OVERFLOW);
 	case ptev_exec_mode:
 		if (!event->status_update)
@@ -188,6 +195,7 @@ static int apply_event(struct walk *walk, const struct pt_event *event, uint64_t
 		/* libipt has walked up to the address in the next block's header. */
 		if (!event->ip_suppressed)
 			arrive(walk, event->variant.exec_mode.ip);
+		walk->awaits_header = false;
 		return STATUS_DONE;
 	default:
 		return 0;
@@ -214,6 +222,22 @@ static int take_event(struct walk *walk)
 	return ret ?: apply_event(walk, &event, offset) ?: status;
 }
 
+/* Where libipt parts straight code depends on its cache, and so on which thread decodes. */
+static bool extend_run(struct walk *walk, const struct pt_block *block,
+		       const struct tc_pt_instruction *last)
+{
+	struct tc_pt_step *step = last_step(walk);
+
+	if (!step || step->kind != TC_PT_STEP_STRAIGHT || step->tsc != walk->tsc ||
+	    step->last + step->last_size != block->ip)
+		return false;
+	step->last = block->end_ip;
+	step->last_size = last->size;
+	step->kind = last->kind;
+	step->nr_instructions += block->ninsn;
+	return true;
+}
+
 static int add_run(struct walk *walk, const struct pt_block *block)
 {
 	const struct tc_pt_instruction *last = tc_pt_memory_instruction(walk->walker->memory,
@@ -230,6 +254,8 @@ static int add_run(struct walk *walk, const struct pt_block *block)
 	if (walk->unguided > TC_PT_LOOP_LIMIT || walk->out->steps.count >= TC_PT_BLOCK_STEPS_LIMIT)
 		return STATUS_ENDLESS;
 	walk->conditional = last->conditional;
+	if (extend_run(walk, block, last))
+		return 0;
 	return add_step(walk, (struct tc_pt_step){ .first = block->ip,
 						   .last = block->end_ip,
 						   .nr_instructions = block->ninsn,
@@ -244,6 +270,9 @@ static int take_run(struct walk *walk)
 	uint64_t tsc = 0;
 	int status, ret = 0;
 
+	/* libipt would walk on to the next header's address, though tracing is off. */
+	if (walk->paused && position(walk) >= walk->size)
+		return STATUS_DONE;
 	block.ninsn = 0;
 	block.ip = 0;
 	status = pt_blk_next(walk->decoder, &block, sizeof(block));
@@ -276,6 +305,9 @@ static int decode(struct walk *walk, const struct pt_config *config, uint64_t *e
 	status = pt_blk_sync_set(walk->decoder, 0);
 	while (status >= 0)
 		status = status & pts_event_pending ? take_event(walk) : take_run(walk);
+	/* A damaged packet has swallowed the next PSB. */
+	if (status == STATUS_DONE && walk->awaits_header && !walk->paused)
+		status = -pte_bad_packet;
 	*end = position(walk);
 	pt_blk_free_decoder(walk->decoder);
 	walk->decoder = NULL;
@@ -439,9 +471,10 @@ static void set_bounds(struct walk *walk)
 	measure(&walk->config, 0, &walk->in_header);
 	if (index + 1 < capture->blocks.count && block[1].buffer == block->buffer) {
 		const struct pt_config next = tc_pt_block_config(capture, index + 1);
+		const uint64_t size = measure(&next, 0, &walk->awaits_header);
 
-		if (next.begin == walk->config.end)
-			walk->config.end += measure(&next, 0, NULL);
+		walk->config.end += size;
+		walk->awaits_header &= size > 0;
 	}
 }
 
