@@ -440,6 +440,9 @@ static void only_the_blocks_asked_for_are_decoded(void **state)
 	rig.options.wants_thread = wants_second;
 	expect("", many, "");
 	assert_int_equal(rig.totals.decoded_blocks, count);
+	rig.sink.with_starts = true;
+	expect(SYSCALL, many, "");
+	rig.sink.with_starts = false;
 	rig.sink.from = 450 * US;
 	rig.sink.to = 550 * US;
 	expect("", SYSCALL SYSCALL, "");

@@ -177,6 +177,7 @@ static int run(int argc, char **argv)
 		options.output = NULL;
 	if (!isatty(STDOUT_FILENO))
 		setvbuf(stdout, buffer, _IOFBF, sizeof(buffer));
+	tc_select_threads(&options.import, &options.filter);
 	status = check_usage(&options) ?:
 			 tc_read_file(options.path, &options.import, export_trace, &options);
 	for (size_t i = 0; i < options.labels.count; i++)

@@ -221,8 +221,10 @@ static int run(int argc, char **argv)
 {
 	struct options options = { .sort = TOTAL, .top = UINT64_MAX };
 	const char *path = tc_cli_parse(argc, argv, &options)[0];
-	int status = tc_read_file(path, &options.import, report, &options);
+	int status;
 
+	tc_select_threads(&options.import, &options.filter);
+	status = tc_read_file(path, &options.import, report, &options);
 	tc_filter_release(&options.filter);
 	return status;
 }

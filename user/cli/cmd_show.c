@@ -124,9 +124,11 @@ static int run(int argc, char **argv)
 {
 	struct options options = { 0 };
 	const char *path = tc_cli_parse(argc, argv, &options)[0];
-	int status = options.instructions ?
-			     tc_show_instructions(path, &options.import, &options.show) :
-			     tc_read_file(path, &options.import, show, &options.show);
+	int status;
+
+	tc_select_threads(&options.import, &options.show.filter);
+	status = options.instructions ? tc_show_instructions(path, &options.import, &options.show) :
+					tc_read_file(path, &options.import, show, &options.show);
 
 	tc_filter_release(&options.show.filter);
 	return status;

@@ -224,8 +224,10 @@ static int run(int argc, char **argv)
 {
 	struct options options = { 0 };
 	const char *path = tc_cli_parse(argc, argv, &options)[0];
-	const int status = tc_read_file(path, &options.import, threads, &options);
+	int status;
 
+	tc_select_threads(&options.import, &options.filter);
+	status = tc_read_file(path, &options.import, threads, &options);
 	tc_filter_release(&options.filter);
 	return status;
 }

@@ -44,6 +44,13 @@ static const struct tc_pt_buffer *buffer_of(const struct flow *flow, const struc
 	return &flow->capture->buffers.items[flow->capture->blocks.items[span->block].buffer];
 }
 
+static bool is_start(const struct flow *flow, const struct tc_pt_span *span)
+{
+	const struct tc_pt_block *block = &flow->capture->blocks.items[span->block];
+
+	return flow->sink->with_starts && (!span->block || block[-1].buffer != block->buffer);
+}
+
 static void tell_missing(struct flow *flow, const char *path)
 {
 	for (size_t i = 0; i < flow->nr_missing; i++)
@@ -168,7 +175,7 @@ static int deliver_part(struct flow *flow, struct held *held)
 		tell_no_switch(flow);
 		return part->execution == TC_PT_NONE ? 0 : contest(flow, part->execution);
 	}
-	if (!flow->threads[part->thread].wanted)
+	if (!flow->threads[part->thread].wanted && !is_start(flow, held->span))
 		return 0;
 	return change_execution(flow, &flow->threads[part->thread], part->execution) ?:
 		       emit(flow, part->thread, buffer_of(flow, held->span)->cpu,
@@ -276,7 +283,7 @@ static size_t choose(struct flow *flow, struct tc_pt_span *spans)
 								it->tid, it->comm);
 	}
 	for (size_t i = 0; i < flow->capture->blocks.count; i++)
-		if (is_wanted(flow, &spans[i]))
+		if (is_wanted(flow, &spans[i]) || is_start(flow, &spans[i]))
 			spans[count++] = spans[i];
 	qsort(spans, count, sizeof(*spans), compare_spans);
 	return count;

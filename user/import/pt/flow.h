@@ -54,6 +54,8 @@ struct tc_pt_flow_sink {
 		     size_t count);
 	/* Blocks that lie wholly outside these times are left out. A @to of 0 sets no limit. */
 	uint64_t from, to;
+	/* Takes each buffer's first block whoever ran, so that the first time is always the same. */
+	bool with_starts;
 };
 
 struct tc_pt_flow_totals {
