@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include <inttypes.h>
 #include <stdlib.h>
+#include <string.h>
 #include <time.h>
 
 #include "analysis/walk.h"
@@ -9,12 +10,15 @@
 #include "cli/commands.h"
 #include "cli/firings.h"
 #include "cli/muted.h"
+#include "cli/progress.h"
+#include "cli/pt_statistics.h"
 #include "cli/reading.h"
 
 #define LABEL "%-14s"
 
 struct options {
 	struct tc_import_options import;
+	const struct tc_pt_statistics *pt; /* NULL for any other kind of file */
 	uint64_t threshold_ns;
 	bool json;
 };
@@ -23,6 +27,7 @@ struct summary {
 	const struct tc_trace *trace;
 	const struct tc_trace_meta *meta;
 	const struct tc_decode_totals *totals;
+	const struct tc_pt_statistics *pt;
 	const struct tc_thread **threads; /* ends with NULL */
 	TC_ARRAY(uint64_t) thread_calls;  /* by index */
 	uint64_t layer_calls[TC_NR_LAYERS];
@@ -139,6 +144,8 @@ static void print_summary(const struct summary *summary)
 	print_count("Scheduling", totals->sched);
 	print_count("Gaps", totals->gaps);
 	print_count("Problems", tc_trace_nr_problems(summary->trace));
+	if (summary->pt)
+		tc_pt_statistics_print(summary->pt);
 
 	if (summary->threads[0])
 		printf("\n%8s %8s %11s  %s\n", "PID", "TID", "CALLS", "THREAD");
@@ -222,6 +229,8 @@ static int print_json(const struct summary *summary)
 		tc_json_text(&json, object, "comm", (*thread)->comm);
 		tc_json_number(&json, object, "calls", calls_of(summary, *thread));
 	}
+	if (summary->pt)
+		tc_pt_statistics_add(&json, summary->pt);
 	tc_muted_add(&json, summary->trace);
 	return tc_json_print(&json, stdout, summary->error);
 }
@@ -230,7 +239,9 @@ static int info(const struct tc_trace *trace, struct tc_decoder *decoder, const 
 		struct tc_error *error)
 {
 	const struct options *options = context;
-	struct summary summary = { .trace = trace, .meta = tc_trace_meta(trace), .error = error };
+	struct summary summary = {
+		.trace = trace, .meta = tc_trace_meta(trace), .pt = options->pt, .error = error
+	};
 	const struct tc_sink sink = { .context = &summary, .call = count_call };
 	int ret = tc_decoder_run(decoder, options->threshold_ns, &sink, error);
 
@@ -261,7 +272,16 @@ static int run(int argc, char **argv)
 {
 	struct options options = { 0 };
 	const char *path = tc_cli_parse(argc, argv, &options)[0];
+	struct tc_pt_statistics pt;
+	struct tc_error error;
+	int ret;
 
+	tc_cli_progress_begin();
+	ret = tc_pt_statistics_read(&pt, strcmp(path, "-") ? path : "/dev/stdin", &options.import,
+				    &error);
+	if (ret < 0)
+		return tc_cli_fail(&error);
+	options.pt = ret ? &pt : NULL;
 	return tc_read_file(path, &options.import, info, &options);
 }
 
