@@ -54,6 +54,8 @@ void tc_pt_statistics_add(struct tc_json *json, const struct tc_pt_statistics *s
 	tc_json_number(json, pt, "bytes", statistics->bytes);
 	tc_json_number(json, pt, "unreadable_bytes", statistics->unreadable_bytes);
 	tc_json_number(json, pt, "losses", statistics->losses);
+	tc_json_number(json, pt, "split_blocks", statistics->split_blocks);
+	tc_json_number(json, pt, "partly_attributed_blocks", statistics->partly_attributed_blocks);
 	add_group(json, pt, "packets", statistics->packets, TC_PT_NR_PACKET_KINDS);
 	add_group(json, pt, "executions", statistics->executions, TC_PT_NR_EXECUTION_KINDS);
 	add_group(json, pt, "blocks", statistics->blocks, TC_PT_NR_BLOCK_KINDS);

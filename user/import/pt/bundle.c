@@ -5,7 +5,7 @@
 #include <inttypes.h>
 #include <linux/perf_event.h>
 #include <string.h>
-#include <sys/stat.h>
+#include <sys/param.h>
 #include <unistd.h>
 
 #include "import/pt/bundle_fields.h"
@@ -24,6 +24,7 @@ struct bundle {
 	struct tc_pt_reader *reader;
 	bool per_cpu, of_kernel;
 	uint32_t pid; /* of the process being read */
+	uint8_t seen_cpus[(UINT16_MAX + 1) / NBBY];
 };
 
 /* The start of a PERF_RECORD_SWITCH_CPU_WIDE whose trailer begins with a thread and a time. */
@@ -176,10 +177,11 @@ static int read_cpu(struct bundle *bundle, const struct tc_pt_field *object)
 
 	if (ret)
 		return ret;
+	if (isset(bundle->seen_cpus, id))
+		return refuse(object, "id", "repeats an earlier CPU's");
+	setbit(bundle->seen_cpus, id);
 	if (bundle->of_kernel)
 		return read_kernel_cpu(bundle, object, id);
-	if (tc_map_get(&bundle->reader->cpus, id))
-		return refuse(object, "id", "repeats an earlier CPU's");
 	return read_packets(bundle, object, id, TC_PT_NONE) ?: read_switches(bundle, object, id);
 }
 

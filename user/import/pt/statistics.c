@@ -94,11 +94,25 @@ static int count_packets(struct tc_pt_statistics *statistics, const struct tc_pt
 	return 0;
 }
 
+static int count_blocks(struct tc_pt_statistics *statistics, const struct tc_pt_capture *capture,
+			struct tc_error *error)
+{
+	struct tc_pt_attribution blocks;
+	const int ret = tc_pt_flow_attribute(capture, &blocks, error);
+
+	if (ret)
+		return ret;
+	statistics->blocks[0] = (struct tc_pt_count){ "attributed", blocks.attributed };
+	statistics->blocks[1] = (struct tc_pt_count){ "unattributed", blocks.unattributed };
+	statistics->split_blocks = blocks.split;
+	statistics->partly_attributed_blocks = blocks.partly;
+	return 0;
+}
+
 static int count(struct tc_pt_statistics *statistics, const struct tc_pt_capture *capture,
 		 struct tc_error *error)
 {
-	*statistics =
-		(struct tc_pt_statistics){ .blocks = { { "attributed" }, { "unattributed" } } };
+	*statistics = (struct tc_pt_statistics){ 0 };
 	for (size_t i = 0; i < TC_PT_NR_PACKET_KINDS; i++)
 		statistics->packets[i].name = packet_kinds[i].name;
 	for (size_t i = 0; i < TC_PT_NR_EXECUTION_KINDS; i++)
@@ -111,7 +125,7 @@ static int count(struct tc_pt_statistics *statistics, const struct tc_pt_capture
 	}
 	if (count_packets(statistics, capture))
 		return tc_fail_memory(error);
-	return 0; //ATTRIBUTE
+	return count_blocks(statistics, capture, error);
 }
 
 int tc_pt_statistics_read(struct tc_pt_statistics *statistics, const char *path,

@@ -18,6 +18,7 @@ struct tc_pt_statistics {
 	uint64_t bytes;
 	uint64_t unreadable_bytes; /* before a buffer's first PSB, or from a bad packet to a PSB */
 	uint64_t losses;	   /* places where packets are missing */
+	uint64_t split_blocks, partly_attributed_blocks; /* among the attributed ones */
 	struct tc_pt_count blocks[TC_PT_NR_BLOCK_KINDS];
 	struct tc_pt_count packets[TC_PT_NR_PACKET_KINDS];
 	struct tc_pt_count executions[TC_PT_NR_EXECUTION_KINDS];
