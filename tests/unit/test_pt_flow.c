@@ -133,8 +133,7 @@ static void put(struct pt_packet packet)
 
 static void put_ip(enum pt_packet_type type, uint64_t ip)
 {
-	put((struct pt_packet){ type,
-				.payload.ip = { ip ? pt_ipc_sext_48 : pt_ipc_suppressed, ip } });
+	put((struct pt_packet){ type, .payload.ip = { ip ? pt_ipc_full : pt_ipc_suppressed, ip } });
 }
 
 static void at(uint64_t us)
@@ -309,6 +308,25 @@ static void a_psb_just_outside_a_switch_finds_its_thread(void **state)
 	assert_int_equal(attribution.unattributed, 1);
 }
 
+/* As a real CPU wrote it, while tracing one task: the next task was never traced. */
+static void a_psb_in_the_scheduler_stays_with_the_thread_that_leaves(void **state)
+{
+	(void)state;
+	map(TC_PID_KERNEL, 0, 0xffffffff81000000, rig.paths[0]);
+	ran(0, 100, 300);
+	ran(2, 304, 320);
+	ran(0, 324, 500);
+	psb(150, 0xffffffff81000013);
+	at(290);
+	put((struct pt_packet){ ppt_pip, .payload.pip.cr3 = 0x7000 });
+	put_ip(ppt_tip, 0xffffffff81000008);
+	psb(303, 0xffffffff81000008);
+	put_ip(ppt_tip_pgd, 0);
+	burst(323, 400, 0x1008);
+	expect("ffffffff81000013-ffffffff81000013 ffffffff81000016-ffffffff81000016j ffffffff81000008-ffffffff81000008s pause " SYSCALL,
+	       "", "");
+}
+
 static void a_thread_that_leaves_and_returns_within_a_block_stays_in_order(void **state)
 {
 	(void)state;
@@ -459,6 +477,7 @@ int main(void)
 		TEST(a_block_is_split_where_the_page_tables_change),
 		TEST(a_block_is_split_by_time_when_nothing_else_shows),
 		TEST(a_psb_just_outside_a_switch_finds_its_thread),
+		TEST(a_psb_in_the_scheduler_stays_with_the_thread_that_leaves),
 		TEST(a_thread_that_leaves_and_returns_within_a_block_stays_in_order),
 		TEST(a_missing_binary_costs_only_its_own_code),
 		TEST(a_later_mapping_replaces_an_earlier),

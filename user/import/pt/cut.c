@@ -5,6 +5,7 @@
 #include <sys/param.h>
 
 #include "import/pt/flow.h"
+#include "trace/trace.h"
 
 #define DROP_SIZE (256UL * 1024)
 
@@ -206,6 +207,15 @@ static size_t find_mark(const struct tc_pt_cut *cut, size_t index, enum tc_pt_ma
 	return index;
 }
 
+/* Whether the block begins in kernel code that turns tracing off before the switch at @in. */
+static bool is_leaving(const struct tc_pt_cut *cut, uint64_t in)
+{
+	const size_t stop = find_mark(cut, 0, TC_PT_MARK_DISABLE);
+
+	return tc_address_is_kernel(cut->marks.items[0].ip) && stop < cut->marks.count &&
+	       cut->marks.items[stop].tsc <= in;
+}
+
 /*
  * The mark, from @index on, at which a switch that lasted from @out to @in shows in the packets.
  * Timing packets are sparse, so a pause or a change of page tables nearby says more than they do.
@@ -218,20 +228,23 @@ static size_t find_switch(const struct tc_pt_cut *cut, const struct tc_pt_span *
 	size_t best = SIZE_MAX, by_time = cut->marks.count;
 	uint64_t least = slack;
 
+	/* A PSB's time is exact, so the switch is a later block's. */
+	if (span->to <= middle)
+		return cut->marks.count;
 	for (size_t i = index; i < cut->marks.count; i++) {
 		uint64_t from = marks[i].tsc, to = from, away;
 		size_t at = i;
 
-		if (from > middle)
+		if (from > middle && span->to > in)
 			by_time = MIN(by_time, i);
 		if (from > in && from - in > least)
 			break;
 		if (stops(&marks[i])) {
 			at = find_mark(cut, i, TC_PT_MARK_ENABLE);
 			to = at < cut->marks.count ? marks[at].tsc : span->to;
-		} else if (!i && from > middle) {
+		} else if (!i && from > middle && !is_leaving(cut, in)) {
 			return 0;
-		} else if (marks[i].kind != TC_PT_MARK_PAGING) {
+		} else if (marks[i].kind != TC_PT_MARK_PAGING || span->to <= in) {
 			continue;
 		}
 		away = distance(from, to, out, in);
