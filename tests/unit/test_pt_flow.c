@@ -395,7 +395,8 @@ static void damage_costs_the_rest_of_its_block(void **state)
 	(void)state;
 	ran(0, 100, 300);
 	ran(1, 302, 900);
-	psb(150, 0x100a);
+	psb(280, 0);
+	put_ip(ppt_tip_pge, 0x100a);
 	put_ip(ppt_tip, 0x100a);
 	put((struct pt_packet){ .type = ppt_psbend });
 	((uint8_t *)rig.capture.buffers.items[0].data)[rig.capture.buffers.items[0].size - 1] =

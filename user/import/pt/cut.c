@@ -254,6 +254,9 @@ static size_t find_switch(const struct tc_pt_cut *cut, const struct tc_pt_span *
 		}
 		i = MAX(i + 1, at) - 1;
 	}
+	/* The switch may as well lie among the packets that damage has hidden. */
+	if (cut->damaged && marks[cut->marks.count - 1].tsc <= out && least)
+		return cut->marks.count;
 	return best == SIZE_MAX ? by_time : best;
 }
 

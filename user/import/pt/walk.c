@@ -45,7 +45,7 @@ static struct tc_pt_step *last_step(const struct walk *walk)
 					   NULL;
 }
 
-static int add_step(struct walk *walk, struct tc_pt_step step)
+static inline int add_step(struct walk *walk, struct tc_pt_step step)
 {
 	step.tsc = walk->tsc;
 	if (tc_array_push(&walk->out->steps, step))
