@@ -20,8 +20,11 @@ static u32 filter;
 static unsigned long *exits; /* a bit for each traced function */
 static u32 nr_functions;
 
-/* Too large for the stack of a traced function. Used inside a write, which nothing re-enters. */
-static DEFINE_PER_CPU(struct tracecore_branch[TC_LBR_DEPTH_MAX], scratch);
+/*
+ * Too large for the stack of a traced function, and for the static per-CPU memory that all
+ * modules share. Used inside a write, which nothing re-enters.
+ */
+static struct tracecore_branch __percpu *scratch;
 
 static bool wants(enum tracecore_occasion occasion)
 {
@@ -51,11 +54,12 @@ static void put_branches(enum tracecore_occasion occasion, u32 side,
 
 void tc_lbr_put(enum tracecore_occasion occasion, u32 side)
 {
-	struct tracecore_branch *branches = *raw_cpu_ptr(&scratch);
+	struct tracecore_branch *branches;
 	int count;
 
 	if (!wants(occasion) || !tc_lbr_counter_active())
 		return;
+	branches = raw_cpu_ptr(scratch);
 	count = tc_lbr_read(&tc_lbr, filter, branches);
 	if (count < 0)
 		tc_record_put_loss(raw_cpu_ptr(&tc_cpu), TRACECORE_LOSS_NESTED, 1);
@@ -114,7 +118,7 @@ static u32 copy_from_perf(const struct perf_branch_stack *stack, struct tracecor
 static void on_sample(struct perf_event *counter, struct perf_sample_data *data,
 		      struct pt_regs *regs)
 {
-	struct tracecore_branch *branches = *raw_cpu_ptr(&scratch);
+	struct tracecore_branch *branches;
 	unsigned long flags;
 	struct tc_cpu *cpu;
 
@@ -123,6 +127,7 @@ static void on_sample(struct perf_event *counter, struct perf_sample_data *data,
 	cpu = tc_record_begin_calls(&flags, 1);
 	if (!cpu)
 		return;
+	branches = raw_cpu_ptr(scratch);
 	put_branches(TRACECORE_AT_SAMPLE,
 		     user_mode(regs) ? TRACECORE_SIDE_USER : TRACECORE_SIDE_KERNEL, branches,
 		     copy_from_perf(data->br_stack, branches));
@@ -136,8 +141,10 @@ bool tc_lbr_covers_exit(u32 id)
 	return index < nr_functions && test_bit(index, exits);
 }
 
-static void clear_exits(void)
+static void free_tables(void)
 {
+	free_percpu(scratch);
+	scratch = NULL;
 	bitmap_free(exits);
 	exits = NULL;
 	nr_functions = 0;
@@ -186,9 +193,12 @@ static int attach(const struct tc_config *config)
 	if (filter & TRACECORE_LBR_CALL_STACK && !tc_lbr.has_call_stack)
 		return -EPROTONOSUPPORT;
 
+	scratch = __alloc_percpu(TC_LBR_DEPTH_MAX * sizeof(*scratch), __alignof__(*scratch));
+	if (!scratch)
+		return -ENOMEM;
 	err = set_exits(config) ?: tc_lbr_counters_start(filter, start->lbr_hz, on_sample);
 	if (err)
-		clear_exits();
+		free_tables();
 	else
 		WRITE_ONCE(tc_lbr_occasions, occasions_of(start));
 	return err;
@@ -200,7 +210,7 @@ static void detach(void)
 		return;
 	WRITE_ONCE(tc_lbr_occasions, 0);
 	tc_lbr_counters_stop();
-	clear_exits();
+	free_tables();
 }
 
 const struct tc_source tc_source_lbr = { attach, detach };

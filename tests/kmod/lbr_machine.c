@@ -18,7 +18,10 @@
 #include "../../kmod/tracecore.h"
 #include "lbr_model.h"
 
-static DEFINE_PER_CPU(struct lbr_model, models);
+/* All that QEMU emulates. The kernel keeps too little per-CPU memory for modules to hold these. */
+#define GUEST_CPUS_MAX 256
+
+static struct lbr_model models[GUEST_CPUS_MAX];
 
 static const struct lbr_part *part = lbr_parts;
 static unsigned int hypervisor;
@@ -30,7 +33,7 @@ module_param(opened, uint, 0444);
 
 static struct lbr_model *model_of(unsigned int cpu)
 {
-	struct lbr_model *model = per_cpu_ptr(&models, cpu);
+	struct lbr_model *model = &models[cpu];
 
 	model->part = part;
 	model->hypervisor = hypervisor;
@@ -60,7 +63,7 @@ struct overflow {
 		  sizeof(u64)];
 };
 
-static DEFINE_PER_CPU(struct overflow, overflows);
+static struct overflow overflows[GUEST_CPUS_MAX];
 static perf_overflow_handler_t drivers_handler;
 
 static void copy_stack(struct tracecore_branch *branches, struct perf_branch_stack *stack)
@@ -89,7 +92,7 @@ static void handle_overflow(struct perf_event *counter, struct perf_sample_data 
 	static const struct tracecore_branch perfs_own = { .from = 0xffffffff9e4f0000,
 							   .to = 0xffffffff9e4f0040 };
 	struct lbr_model *model = model_of(smp_processor_id());
-	struct overflow *overflow = this_cpu_ptr(&overflows);
+	struct overflow *overflow = &overflows[smp_processor_id()];
 
 	overflow->before = *model;
 	data->br_stack = (struct perf_branch_stack *)overflow->stack;
