@@ -194,9 +194,9 @@ RULES=('count(handle) == 20000' 'count(parse in handle) >= 1' 'count(flush) == 0
 }
 
 @test "a file in a rule's place is named as a file" {
-	local rules=$BATS_TEST_TMPDIR/latency.rules
+	local file=$BATS_TEST_TMPDIR/latency.rules
 
-	echo 'count(handle) > 0' >"$rules"
-	run -2 tracectl check run.trace "$rules"
+	echo 'count(handle) > 0' >"$file"
+	run -2 tracectl check run.trace "$file"
 	[[ $output == *"latency.rules is a file, not a rule"*"--rules"* ]]
 }

@@ -23,7 +23,7 @@ struct capture {
 	struct tc_programs *programs;
 	struct tc_streamer *streamer; /* or NULL */
 	struct tc_mappings *mappings; /* NULL without --lbr */
-	struct tc_sampler *sampler; /* or NULL */
+	struct tc_sampler *sampler;   /* or NULL */
 	struct tc_saver *saver;
 	char warnings[TC_WARNINGS_SIZE];
 };

@@ -44,7 +44,7 @@ struct tc_capture_options {
 	bool branches;
 	uint64_t branch_hz;	      /* 0 if not given */
 	uint64_t branch_budget_bytes; /* beside budget_bytes; see tc_sampler_plan() */
-	const char *stream;				/* a path, or NULL */
+	const char *stream;	      /* a path, or NULL */
 	uint64_t stream_part_bytes, stream_limit_bytes; /* 0 if not given */
 	const char *command;				/* for the trace's description, or NULL */
 	bool private; /* it is one command's, and ends with this process */

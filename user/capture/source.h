@@ -46,7 +46,7 @@ struct tc_capture_status {
 	uint32_t nr_programs; /* that it has joined */
 	uint32_t nr_uprobes;
 	uint64_t nr_branch_samples; /* of --branches */
-	uint64_t uprobe_bytes; /* of all their rings */
+	uint64_t uprobe_bytes;	    /* of all their rings */
 	uint64_t lost_threads;
 	struct tc_stream_status stream;
 	struct tc_firing_status firings;

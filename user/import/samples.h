@@ -15,7 +15,7 @@ struct tc_sample {
 	uint16_t flags; /* TRACECORE_BRANCHES_* and TC_SAMPLE_* */
 	uint64_t ns;
 	uint64_t count;				 /* how often it was seen: at least 1 */
-	const char *comm; /* or NULL */
+	const char *comm;			 /* or NULL */
 	const struct tracecore_branch *branches; /* newest first */
 	const uint64_t *frames;			 /* the leaf's address, then return addresses */
 	uint32_t nr_branches, nr_frames;
