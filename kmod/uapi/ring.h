@@ -125,6 +125,10 @@ enum tracecore_type {
 	TRACECORE_TASK = 3, /* per-CPU rings; struct tracecore_task */
 	TRACECORE_LOST = 4, /* __u64 events, 0 if unknown; arg: enum tracecore_loss */
 	TRACECORE_ARG = 5,  /* __u64, an argument of the innermost open call */
+	/* Importers alone write these two. */
+	TRACECORE_SEEN = 6, /* no payload; the thread is running */
+	/* __u32, the id of a call without enter or exit around all open ones; arg: a gap follows */
+	TRACECORE_INSIDE = 7,
 
 	TRACECORE_FIRST_EVENT = 16,
 	TRACECORE_MARK = 16,	  /* text, padded with NULs; arg: TRACECORE_SIDE_* */
@@ -137,6 +141,9 @@ enum tracecore_type {
 	TRACECORE_RENAME = 23,	  /* struct tracecore_peer, with the new name */
 	TRACECORE_BRANCHES =
 		24, /* struct tracecore_branches and its arrays; arg: TRACECORE_SIDE_* */
+	/* For importers whose source times a switch's two halves apart. They have no payload. */
+	TRACECORE_SWITCH_OUT = 25, /* arg: TRACECORE_OUT_* */
+	TRACECORE_SWITCH_IN = 26,
 };
 
 #define TRACECORE_ARG_MAX 0x3fffu
@@ -195,6 +202,11 @@ enum tracecore_loss {
 	TRACECORE_LOSS_STACK = 1,    /* dropped: too little stack to trace the call */
 	TRACECORE_LOSS_DAMAGED = 2,  /* an importer could not read this part of its input */
 	TRACECORE_LOSS_OVERFLOW = 3, /* dropped, and not as whole calls: BPF's queue was full */
+	/* In an imported processor trace: */
+	TRACECORE_LOSS_CPU_OVERFLOW = 4, /* the CPU made packets faster than it could store them */
+	TRACECORE_LOSS_NO_BINARY = 5,
+	TRACECORE_LOSS_NO_SWITCH = 6,
+	TRACECORE_LOSS_ENDLESS = 7, /* a loop that needs no packets */
 };
 
 /* The side of the user/kernel boundary whose open calls a mark keeps. */

@@ -57,6 +57,10 @@ static int on_gap(void *context, const struct tc_gap *gap)
 		[TC_GAP_DAMAGED] = TC_DOUBT(DAMAGED),
 		[TC_GAP_IN_FLIGHT] = TC_DOUBT(IN_FLIGHT),
 		[TC_GAP_CLOCK] = TC_DOUBT(CLOCK),
+		[TC_GAP_OVERFLOW] = TC_DOUBT(DAMAGED),
+		[TC_GAP_NO_BINARY] = TC_DOUBT(DAMAGED),
+		[TC_GAP_NO_SWITCH] = TC_DOUBT(DAMAGED),
+		[TC_GAP_ENDLESS] = TC_DOUBT(DAMAGED),
 	};
 	struct survey *survey = context;
 	/* The totals have every overwritten event, and a fault of the clock loses none. */

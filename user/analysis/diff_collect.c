@@ -132,10 +132,12 @@ static int add_call(void *context, const struct tc_call *call)
 
 static int add_gap(void *context, const struct tc_gap *gap)
 {
-	struct collector *collector = context;
+	const struct collector *collector = context;
+	struct tc_diff_run *run = &collector->diff->runs[collector->run];
 
-	if (gap->cause == TC_GAP_DAMAGED)
-		collector->diff->runs[collector->run].lossy = true;
+	/* Nothing counts the events that a processor trace lacks. */
+	if (gap->cause == TC_GAP_DAMAGED || tc_trace_meta(run->trace)->estimated)
+		run->lossy = true;
 	return 0;
 }
 

@@ -223,10 +223,9 @@ static int switch_in(const struct scan *scan, struct watched *thread, struct cpu
 	return ret;
 }
 
-static int on_switch(struct scan *scan, const struct tc_sched *sched, struct cpu *cpu)
+static void switch_out(const struct scan *scan, const struct tc_sched *sched, struct cpu *cpu)
 {
-	struct watched *from = watched(scan, sched->thread), *to = watched(scan, sched->other);
-	int ret = 0;
+	struct watched *from = watched(scan, sched->thread);
 
 	if (from && (sched->detail & TRACECORE_OUT_MASK) == TRACECORE_OUT_RUNNABLE) {
 		from->activity = TC_ACTIVITY_RUNNABLE;
@@ -237,10 +236,29 @@ static int on_switch(struct scan *scan, const struct tc_sched *sched, struct cpu
 	}
 	if (!cpu->nr_turns)
 		cpu->turns[cpu->nr_turns++] = (struct turn){ sched->thread, 0 };
-	if (to)
-		ret = switch_in(scan, to, cpu, sched->ts_ns);
-	cpu->turns[cpu->nr_turns++ % TURNS] = (struct turn){ sched->other, sched->ts_ns };
+}
+
+static int begin_turn(const struct scan *scan, const struct tc_thread *thread, struct cpu *cpu,
+		      uint64_t now_ns)
+{
+	struct watched *to = watched(scan, thread);
+	const int ret = to ? switch_in(scan, to, cpu, now_ns) : 0;
+
+	cpu->turns[cpu->nr_turns++ % TURNS] = (struct turn){ thread, now_ns };
 	return ret;
+}
+
+/* No wake-up divides the wait, so a thread that slept counts as blocked until it runs. */
+static int on_switch_in(const struct scan *scan, const struct tc_sched *sched, struct cpu *cpu)
+{
+	struct watched *thread = watched(scan, sched->thread);
+
+	if (thread && thread->activity == TC_ACTIVITY_BLOCKED) {
+		if (advance(scan, thread, TC_ACTIVITY_BLOCKED, sched->ts_ns, NULL))
+			return -ENOMEM;
+		settle(thread, TC_ACTIVITY_RUNNABLE, sched->ts_ns);
+	}
+	return begin_turn(scan, sched->thread, cpu, sched->ts_ns);
 }
 
 static const struct tc_function *open_interrupt(const struct scan *scan,
@@ -315,12 +333,16 @@ static int on_sched(void *context, const struct tc_sched *sched)
 	int ret;
 
 	scan->begun = true;
+	if (cpu && sched->kind == TC_SCHED_IN)
+		return on_switch_in(scan, sched, cpu);
 	if (!cpu || (thread && see_running(scan, thread, sched->ts_ns, NULL)))
 		return -ENOMEM;
 	if (thread)
 		thread->cpu = cpu;
+	if (sched->kind == TC_SCHED_SWITCH || sched->kind == TC_SCHED_OUT)
+		switch_out(scan, sched, cpu);
 	if (sched->kind == TC_SCHED_SWITCH)
-		return on_switch(scan, sched, cpu);
+		return begin_turn(scan, sched->other, cpu, sched->ts_ns);
 
 	thread = sched->other ? watched(scan, sched->other) : NULL;
 	if (!thread)

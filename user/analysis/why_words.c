@@ -188,6 +188,9 @@ static int note_layers(struct tc_why *why, const struct tc_trace_meta *meta)
 
 	if (why->time[TC_PART_UNKNOWN] == why->lost_ns)
 		return 0;
+	if (meta->estimated)
+		return note(why, "%s is unknown, as the capture lacks switch records or packets",
+			    DURATION(why->time[TC_PART_UNKNOWN] - why->lost_ns));
 	if (!meta->events)
 		return note(why,
 			    "%s is unknown, as the trace has no kernel events: capture as root, "
@@ -200,6 +203,14 @@ static int note_layers(struct tc_why *why, const struct tc_trace_meta *meta)
 	return note(why, "%s%s is unknown, as the trace lacks some events: add %s to --events",
 		    DURATION(why->time[TC_PART_UNKNOWN] - why->lost_ns),
 		    meta->events & TC_EVENTS_SCHED ? " on a CPU" : "", missing);
+}
+
+static int note_estimates(struct tc_why *why, const struct tc_trace_meta *meta)
+{
+	if (!meta->estimated)
+		return 0;
+	return note(why, "times between the processor trace's timing packets are estimates, and "
+			 "it has no wake-ups: a thread that slept counts as blocked until it runs");
 }
 
 static int note_losses(struct tc_why *why)
@@ -295,7 +306,7 @@ int tc_why_describe(const struct tc_explainer *explainer, struct tc_why *why)
 
 	why->summary = summarise(why);
 	if (!why->summary || note_layers(why, tc_trace_meta(explainer->trace)) ||
-	    note_losses(why) ||
+	    note_estimates(why, tc_trace_meta(explainer->trace)) || note_losses(why) ||
 	    note_comparison(why, &explainer->functions[why->call.function->index], totals) ||
 	    note_rewinding(why, totals) || note_unseen(why))
 		return -ENOMEM;

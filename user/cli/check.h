@@ -30,6 +30,7 @@ void tc_rule_set_release(struct tc_rule_set *set);
 struct tc_verdicts {
 	const char *path; /* of the trace */
 	const struct tc_decode_totals *totals;
+	bool estimated; /* the calls' times are */
 	const struct tc_rule *rules;
 	const struct tc_outcome *outcomes;
 	size_t count;

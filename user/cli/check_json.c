@@ -44,6 +44,7 @@ int tc_verdicts_json(FILE *out, const struct tc_verdicts *verdicts, struct tc_er
 	tc_json_number(&json, root, "passed", verdicts->tally[TC_VERDICT_PASS]);
 	tc_json_number(&json, root, "failed", verdicts->tally[TC_VERDICT_FAIL]);
 	tc_json_number(&json, root, "inconclusive", verdicts->tally[TC_VERDICT_INCONCLUSIVE]);
+	tc_json_bool(&json, root, "estimated", verdicts->estimated);
 	list = tc_json_array(&json, root, "rules");
 	for (size_t i = 0; i < verdicts->count; i++)
 		add_rule(&json, tc_json_object(&json, list, NULL), &verdicts->rules[i],

@@ -60,13 +60,15 @@ static int save(const struct options *options, const struct tc_verdicts *verdict
 	return ret ?: tc_outfile_commit(&file, error);
 }
 
-static int report(const struct job *job, const struct tc_decoder *decoder,
-		  const struct tc_outcome *outcomes, struct tc_error *error)
+static int report(const struct job *job, const struct tc_trace *trace,
+		  const struct tc_decoder *decoder, const struct tc_outcome *outcomes,
+		  struct tc_error *error)
 {
 	static const int statuses[] = { TC_EXIT_DONE, TC_EXIT_FAILED, TC_EXIT_INCONCLUSIVE };
 	const struct options *options = job->options;
 	struct tc_verdicts verdicts = {
 		.path = job->path,
+		.estimated = tc_trace_meta(trace)->estimated,
 		.totals = tc_decoder_totals(decoder),
 		.rules = job->set.rules.items,
 		.outcomes = outcomes,
@@ -100,7 +102,9 @@ static int check(const struct tc_trace *trace, struct tc_decoder *decoder, const
 		return tc_fail_memory(error);
 	ret = tc_check(trace, decoder, job->set.rules.items, count, outcomes, &unknown, error);
 	if (!ret) {
-		ret = report(job, decoder, outcomes, error);
+		ret = report(job, trace, decoder, outcomes, error);
+		if (job->options->writer != tc_verdicts_json)
+			tc_note_estimates(trace);
 		for (size_t i = 0; i < count; i++)
 			tc_outcome_release(&outcomes[i]);
 	} else if (ret == -ENOENT && unknown.name) {

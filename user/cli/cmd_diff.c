@@ -33,6 +33,8 @@ static void warn_of_run(const struct tc_diff *diff, size_t index, const char *pa
 		tc_cli_warn("%s lost events, so only costs are compared, not counts; record with a "
 			    "larger --buffer, or with --stream",
 			    path);
+	if (meta->estimated)
+		tc_cli_note("%s: calls' times are estimates between timing packets", path);
 	if (meta->tsc_unstable)
 		tc_cli_warn("%s: the traced machine's TSC was unstable, so times may be wrong",
 			    path);

@@ -156,6 +156,7 @@ static int print_json(const struct tc_trace *trace, const struct tc_function_sta
 	for (size_t i = 0; i < count; i++)
 		add_row(&json, list, &rows[i]);
 	tc_add_event_counts(&json, totals);
+	tc_json_bool(&json, json.root, "estimated", tc_trace_meta(trace)->estimated);
 	tc_muted_add(&json, trace);
 	return tc_json_print(&json, stdout, error);
 }
@@ -191,6 +192,8 @@ static int report(const struct tc_trace *trace, struct tc_decoder *decoder, cons
 			    "calls only",
 			    tc_duration_text(totals->threshold_ns).text,
 			    tc_count_text(totals->rewound).text);
+	if (!options->json)
+		tc_note_estimates(trace);
 	tc_muted_note(trace);
 	tc_warn_of_losses(decoder);
 	tc_stats_release(&stats);

@@ -99,6 +99,8 @@ static int show(const struct tc_trace *trace, struct tc_decoder *decoder, const 
 		return ret;
 	if (!printer.found)
 		tc_explain_no_match(decoder, &options->filter);
+	if (printer.found && !options->json)
+		tc_note_estimates(trace);
 	tc_warn_of_losses(decoder);
 	return 0;
 }

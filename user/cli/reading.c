@@ -161,6 +161,14 @@ void tc_warn_of_losses(const struct tc_decoder *decoder)
 			    tc_count_text(totals->dropped).text);
 }
 
+void tc_note_estimates(const struct tc_trace *trace)
+{
+	if (tc_trace_meta(trace)->estimated)
+		tc_cli_note("calls' times are estimates between the capture's timing packets");
+	if (tc_trace_meta(trace)->uncalibrated)
+		tc_cli_note("the capture does not give its TSC's rate, so a tick is shown as 1ns");
+}
+
 static bool any_thread_matches(const struct tc_decoder *decoder, const struct tc_filter *filter)
 {
 	for (uint32_t i = 0; i < tc_decoder_nr_threads(decoder); i++)

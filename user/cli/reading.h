@@ -34,4 +34,7 @@ void tc_add_event_counts(struct tc_json *json, const struct tc_decode_totals *to
 void tc_warn_of_losses(const struct tc_decoder *decoder);
 void tc_explain_no_match(const struct tc_decoder *decoder, const struct tc_filter *filter);
 
+/* Says so if the calls' times were not measured one by one. */
+void tc_note_estimates(const struct tc_trace *trace);
+
 #endif /* TC_CLI_READING_H */

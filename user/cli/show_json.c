@@ -50,7 +50,7 @@ static void put_flags(struct tc_line *line, uint32_t flags)
 	tc_line_put(line, "]");
 }
 
-static void put_call(struct tc_line *line, const struct tc_call *call)
+static void put_call(struct tc_line *line, const struct tc_call *call, bool estimated)
 {
 	put_text(line, "{\"type\":\"call\",\"name\":", call->function->name);
 	put_word(line, ",\"layer\":", tc_layer_name(call->function->layer));
@@ -61,6 +61,8 @@ static void put_call(struct tc_line *line, const struct tc_call *call)
 	put_word(line, ",\"start\":", call->flags & TC_CALL_START_UNKNOWN ? "unknown" : "enter");
 	put_word(line, ",\"end\":", tc_call_end_name(call->end));
 	put_flags(line, call->flags);
+	if (estimated)
+		tc_line_put(line, ",\"estimated\":true");
 	if (call->has_arg)
 		put_number(line, ",\"arg\":", call->arg);
 }
@@ -167,7 +169,7 @@ void tc_show_json(const struct tc_trace *trace, const struct tc_item *item)
 
 	tc_line_begin(&line, stdout);
 	if (item->kind == TC_ITEM_CALL)
-		put_call(&line, &item->call);
+		put_call(&line, &item->call, tc_trace_meta(trace)->estimated);
 	else if (item->kind == TC_ITEM_MARK)
 		put_mark(&line, &item->mark);
 	else if (item->kind == TC_ITEM_BRANCHES)

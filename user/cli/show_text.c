@@ -126,11 +126,13 @@ static void print_remarks(struct tc_show_text *text, const struct tc_call *call)
 		print_remark(text, RED, "bad clock");
 }
 
-static const char *duration_sign(const struct tc_call *call)
+static const char *duration_sign(const struct tc_show_text *text, const struct tc_call *call)
 {
 	if (call->flags & (TC_CALL_BAD_CLOCK | TC_CALL_SPANS_GAP))
 		return "~";
-	return call->flags ? ">=" : "";
+	if (call->flags)
+		return ">=";
+	return tc_trace_meta(text->trace)->estimated ? "~" : "";
 }
 
 static void print_call(struct tc_show_text *text, const struct tc_call *call, uint64_t level)
@@ -141,7 +143,7 @@ static void print_call(struct tc_show_text *text, const struct tc_call *call, ui
 	};
 
 	print_start(text, call->thread, call->start_ns, call->cpu);
-	print_duration(text, duration_sign(call), call->dur_ns);
+	print_duration(text, duration_sign(text, call), call->dur_ns);
 	print_indent(text, tc_layer_name(call->function->layer), level);
 	paint(text, colors[call->function->layer]);
 	print_name(text, call->function->name);

@@ -279,6 +279,22 @@ static int leave_unknown(struct tc_output *out, struct tc_calls *calls, struct t
 	return deliver(out, calls, &frame, end_of(event->record), TC_CALL_START_UNKNOWN);
 }
 
+int tc_calls_enclose(struct tc_output *out, struct tc_calls *calls, struct tc_stack *stack,
+		     const struct tc_call_event *event, uint32_t flags)
+{
+	const struct tc_frame frame = {
+		.id = frame_id(event),
+		.start = stack->floor,
+		.tally = event_tally(stack, event),
+		.cpu = event->cpu,
+	};
+
+	if (!frame.tally)
+		return tc_fail_memory(out->error);
+	return unwind(out, calls, stack, 0, TC_END_OPEN, flags) ?:
+		       deliver(out, calls, &frame, TC_END_OPEN, flags | HALF_SEEN);
+}
+
 static int leave(struct tc_output *out, struct tc_calls *calls, struct tc_stack *stack,
 		 const struct tc_call_event *event)
 {

@@ -77,6 +77,10 @@ int tc_calls_run(struct tc_output *out, struct tc_calls *calls, struct tc_stack 
 int tc_calls_abandon(struct tc_output *out, struct tc_calls *calls, struct tc_stack *stack,
 		     uint32_t flags);
 
+/* As tc_calls_abandon(), then adds a call of @event's function around all, with neither end. */
+int tc_calls_enclose(struct tc_output *out, struct tc_calls *calls, struct tc_stack *stack,
+		     const struct tc_call_event *event, uint32_t flags);
+
 /* The thread has left its image: the user's calls end as soon as the kernel's have. */
 int tc_calls_exec(struct tc_output *out, struct tc_calls *calls);
 

@@ -95,6 +95,11 @@ enum tc_gap_cause {
 	TC_GAP_DAMAGED,
 	TC_GAP_IN_FLIGHT, /* being written while the rings were copied */
 	TC_GAP_CLOCK,
+	/* In a processor trace: */
+	TC_GAP_OVERFLOW,
+	TC_GAP_NO_BINARY,
+	TC_GAP_NO_SWITCH,
+	TC_GAP_ENDLESS,
 };
 
 struct tc_gap {
@@ -112,6 +117,9 @@ enum tc_sched_kind {
 	TC_SCHED_FORK,	 /* of other */
 	TC_SCHED_EXEC,
 	TC_SCHED_EXIT,
+	/* The halves of a switch, in a trace that has no wake-ups. */
+	TC_SCHED_OUT, /* detail: TRACECORE_OUT_* */
+	TC_SCHED_IN,
 };
 
 struct tc_sched {

@@ -54,6 +54,35 @@ static int put_branches(struct tc_run *run, struct tc_source *source, const __u6
 	return tc_output_branches(&run->out, &calls->now, &branches);
 }
 
+static enum tc_gap_cause cause_of(uint32_t loss)
+{
+	switch (loss) {
+	case TRACECORE_LOSS_DAMAGED:
+		return TC_GAP_DAMAGED;
+	case TRACECORE_LOSS_CPU_OVERFLOW:
+		return TC_GAP_OVERFLOW;
+	case TRACECORE_LOSS_NO_BINARY:
+		return TC_GAP_NO_BINARY;
+	case TRACECORE_LOSS_NO_SWITCH:
+		return TC_GAP_NO_SWITCH;
+	case TRACECORE_LOSS_ENDLESS:
+		return TC_GAP_ENDLESS;
+	default:
+		return TC_GAP_DROPPED;
+	}
+}
+
+static int put_inside(struct tc_run *run, struct tc_source *source, const __u64 *record)
+{
+	const struct tc_call_event event = {
+		.record = tracecore_record(TRACECORE_EXIT, record[1] & TRACECORE_ID_MAX, 0),
+		.cpu = source->stream.cpu,
+	};
+
+	return tc_calls_enclose(&run->out, &source->task->calls, tc_source_stack(source), &event,
+				tracecore_extended_arg(*record) ? TC_CALL_SPANS_GAP : 0);
+}
+
 static int put_loss(struct tc_run *run, struct tc_source *source, const __u64 *record)
 {
 	const uint32_t loss = tracecore_extended_arg(*record);
@@ -67,7 +96,7 @@ static int put_loss(struct tc_run *run, struct tc_source *source, const __u64 *r
 	}
 	source->stream.hole = (struct tc_hole){
 		.open = true,
-		.cause = loss == TRACECORE_LOSS_DAMAGED ? TC_GAP_DAMAGED : TC_GAP_DROPPED,
+		.cause = cause_of(loss),
 		.events = record[1],
 	};
 	return 0;
@@ -148,6 +177,12 @@ static int put_extended(struct tc_run *run, struct tc_source *source, const __u6
 	switch (tracecore_extended_type(*record)) {
 	case TRACECORE_LOST:
 		return put_loss(run, source, record);
+	case TRACECORE_INSIDE:
+		return put_inside(run, source, record);
+	case TRACECORE_SWITCH_OUT:
+		return put_sched(run, source, record, TC_SCHED_OUT, NULL);
+	case TRACECORE_SWITCH_IN:
+		return put_sched(run, source, record, TC_SCHED_IN, NULL);
 	case TRACECORE_ARG:
 		tc_stack_set_arg(tc_source_stack(source), record[1]);
 		return 0;
@@ -227,7 +262,8 @@ static int bind_thread_ring(struct tc_run *run, struct tc_source *source)
 	const struct tc_task *known = tc_threads_find(run->threads, ring->tid, 0);
 	/* The kernel's name for it is the one that it had at this time. */
 	const bool named = known && !known->dead && known->kernel.source;
-	const struct tc_identity who = { ring->tid, ring->pid, 0, named ? NULL : ring->comm };
+	const struct tc_identity who = { ring->tid, ring->pid, source->stream.cpu,
+					 named ? NULL : ring->comm };
 
 	return tc_threads_get(run->threads, &run->out, &who, false, &source->task);
 }

@@ -75,6 +75,10 @@ const char *tc_gap_cause_name(enum tc_gap_cause cause)
 		[TC_GAP_DAMAGED] = "damaged",
 		[TC_GAP_IN_FLIGHT] = "in-flight",
 		[TC_GAP_CLOCK] = "clock",
+		[TC_GAP_OVERFLOW] = "overflow",
+		[TC_GAP_NO_BINARY] = "missing-binary",
+		[TC_GAP_NO_SWITCH] = "missing-switch",
+		[TC_GAP_ENDLESS] = "endless-loop",
 	};
 
 	return names[cause];

@@ -8,6 +8,7 @@ static const uint8_t least_payload[] = {
 	[TRACECORE_TASK] = sizeof(struct tracecore_task),
 	[TRACECORE_LOST] = sizeof(__u64),
 	[TRACECORE_ARG] = sizeof(__u64),
+	[TRACECORE_INSIDE] = sizeof(__u32),
 	[TRACECORE_TYPED] = sizeof(struct tracecore_typed),
 	[TRACECORE_SWITCH] = sizeof(struct tracecore_peer),
 	[TRACECORE_WAKEUP] = sizeof(struct tracecore_wakeup),

@@ -180,9 +180,10 @@ static int find_places(struct tc_namer *namer, const struct tc_trace_mapping *ma
 	return 0;
 }
 
-/* Returns NULL if the file is gone, is another build, or is no file, as [vdso] is. */
-static struct tc_binary *open_mapped(const struct tc_trace_mapping *mapping)
+struct tc_binary *tc_namer_open_mapped(const struct tc_trace_mapping *mapping, const char *root)
 {
+	const bool below = root && !strncmp(mapping->path, root, strlen(root));
+	const char *path = mapping->path + (below ? strlen(root) : 0);
 	struct tc_binary *binary = NULL;
 	struct tc_error ignored;
 	struct stat status;
@@ -194,8 +195,8 @@ static struct tc_binary *open_mapped(const struct tc_trace_mapping *mapping)
 	fd = open(mapping->path, O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
 	if (fd < 0)
 		return NULL;
-	if (!tc_binary_open(&binary, fd, NULL, mapping->path, &ignored) && *mapping->build_id &&
-	    strcmp(mapping->build_id, tc_binary_build_id(binary)) != 0) {
+	if (!tc_binary_open(&binary, fd, below ? root : NULL, path, &ignored) &&
+	    *mapping->build_id && strcmp(mapping->build_id, tc_binary_build_id(binary)) != 0) {
 		tc_binary_close(binary);
 		binary = NULL;
 	}
@@ -216,7 +217,8 @@ void tc_namer_name_place(struct tc_binary *binary, struct tc_trace_place *place)
 
 static int write_file(struct tc_namer *namer, struct file *file, struct tc_error *error)
 {
-	struct tc_binary *binary = file->places.count ? open_mapped(file->mapping) : NULL;
+	struct tc_binary *binary = file->places.count ? tc_namer_open_mapped(file->mapping, NULL) :
+							NULL;
 	int ret;
 
 	for (size_t i = 0; binary && i < file->places.count; i++)

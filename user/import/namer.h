@@ -33,6 +33,12 @@ int tc_namer_each_pid(struct tc_namer *namer, int (*visit)(uint32_t pid, void *c
  */
 int tc_namer_finish(struct tc_namer *namer, const char *kallsyms, struct tc_error *error);
 
+/*
+ * Returns NULL if the file is gone, is another build, or is no file, as [vdso] is. If its
+ * path is below @root, which may be NULL, so is its debug file's.
+ */
+struct tc_binary *tc_namer_open_mapped(const struct tc_trace_mapping *mapping, const char *root);
+
 /* Fills in what @binary says of @place, with strings that are the binary's. */
 void tc_namer_name_place(struct tc_binary *binary, struct tc_trace_place *place);
 

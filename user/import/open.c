@@ -7,6 +7,8 @@
 #include "base/outfile.h"
 #include "import/late_names.h"
 #include "import/perf.h"
+#include "import/pt/capture.h"
+#include "import/pt/convert.h"
 #include "import/xray.h"
 
 static const struct importer {
@@ -56,9 +58,14 @@ static int open_trace(struct tc_trace **trace, struct tc_import *import, struct 
 static int open_by_content(struct tc_trace **trace, struct tc_import *import,
 			   struct tc_error *error)
 {
+	static const struct importer pt = { .convert = tc_pt_convert };
 	uint8_t start[TC_PERF_SNIFF_SIZE];
-	const int size = tc_import_sniff(import, start, sizeof(start), error);
+	int size;
 
+	/* Its first bytes do not tell, and a bundle may be a directory. */
+	if (tc_pt_recognise(import))
+		return convert(trace, &pt, import, error);
+	size = tc_import_sniff(import, start, sizeof(start), error);
 	if (size < 0)
 		return size;
 	if (tc_trace_recognise(start, size))
@@ -68,7 +75,7 @@ static int open_by_content(struct tc_trace **trace, struct tc_import *import,
 			return convert(trace, &importers[i], import, error);
 	return tc_fail(
 		error, -EINVAL,
-		"%s is not a tracecore trace, an XRay log or perf's branch samples; `tracectl dump -o FILE` writes a trace",
+		"%s is not a tracecore trace, an XRay log, an Intel PT capture or perf's branch samples; `tracectl dump -o FILE` writes a trace",
 		import->path);
 }
 

@@ -12,6 +12,7 @@
 #include "symbols/debugfile.h"
 #include "symbols/demangle.h"
 #include "symbols/lines.h"
+#include "symbols/unnamed.h"
 
 struct function {
 	uint64_t address, size; /* as linked */
@@ -310,4 +311,26 @@ const char *tc_binary_instruction_line(struct tc_binary *binary, uint64_t addres
 	if (!get_lines(binary))
 		return NULL;
 	return tc_lines_find_instruction(binary->lines, binary->base + address, line);
+}
+
+size_t tc_binary_nr_functions(const struct tc_binary *binary)
+{
+	return binary->functions.count;
+}
+
+uint64_t tc_binary_function_address(const struct tc_binary *binary, size_t index)
+{
+	return binary->functions.items[index].address - binary->base;
+}
+
+bool tc_binary_extent(struct tc_binary *binary, uint64_t address, struct tc_binary_extent *extent)
+{
+	const struct function *function = find_function(binary, address);
+
+	if (function)
+		*extent = (struct tc_binary_extent){ function->address, function->size, false };
+	else if (!tc_unnamed_extent(&binary->program, binary->base + address, extent))
+		return false;
+	extent->start -= binary->base;
+	return true;
 }

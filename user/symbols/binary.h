@@ -4,6 +4,7 @@
 #define TC_SYMBOLS_BINARY_H
 
 #include <stdbool.h>
+#include <stddef.h>
 #include <stdint.h>
 
 #include "base/error.h"
@@ -35,6 +36,17 @@ const char *tc_binary_function_line(struct tc_binary *binary, uint64_t address, 
 uint64_t tc_binary_code_address(const struct tc_binary *binary, uint64_t offset);
 /* How far @address is from its function's start; 0 if it has no symbol. */
 uint64_t tc_binary_function_offset(struct tc_binary *binary, uint64_t address);
+/* The functions that have symbols, in rising address. */
+size_t tc_binary_nr_functions(const struct tc_binary *binary);
+uint64_t tc_binary_function_address(const struct tc_binary *binary, size_t index);
+
+struct tc_binary_extent {
+	uint64_t start, size;
+	bool is_plt;
+};
+
+/* Finds the PLT or the function around @address, by its symbol or else by the unwind table. */
+bool tc_binary_extent(struct tc_binary *binary, uint64_t address, struct tc_binary_extent *extent);
 /* The line that an instruction came from. Returns NULL without DWARF. */
 const char *tc_binary_instruction_line(struct tc_binary *binary, uint64_t address, uint32_t *line);
 /* Returns the name of a function that matches @glob and that DWARF shows inlined, or NULL. */

@@ -29,6 +29,8 @@ static const struct field {
 	{ "threshold_ns", FIELD_U64, offsetof(struct tc_trace_meta, threshold_ns) },
 	{ "events", FIELD_U32, offsetof(struct tc_trace_meta, events) },
 	{ "tsc_unstable", FIELD_BOOL, offsetof(struct tc_trace_meta, tsc_unstable) },
+	{ "estimated", FIELD_BOOL, offsetof(struct tc_trace_meta, estimated) },
+	{ "uncalibrated", FIELD_BOOL, offsetof(struct tc_trace_meta, uncalibrated) },
 	{ "from_ns", FIELD_U64, offsetof(struct tc_trace_meta, from_ns) },
 	{ "complete_until_ns", FIELD_U64, offsetof(struct tc_trace_meta, complete_until_ns) },
 	{ "trigger_kind", FIELD_TEXT, offsetof(struct tc_trace_meta, trigger.kind) },

@@ -59,6 +59,8 @@ struct tc_trace_meta {
 	uint64_t threshold_ns;
 	uint32_t events; /* TC_EVENTS_*: what was captured */
 	bool tsc_unstable;
+	bool estimated;	   /* calls' times are interpolated between a processor trace's packets */
+	bool uncalibrated; /* the TSC's rate is unknown, and a tick stands for a nanosecond */
 	/* If nonzero: what ended before this was not asked for. */
 	uint64_t from_ns;
 	/* If nonzero: rings were copied while recording, and any may lack events after this. */
