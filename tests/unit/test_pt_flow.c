@@ -162,6 +162,14 @@ static void tnt(const char *bits)
 				.payload.tnt = { strlen(bits), strtoul(bits, NULL, 2) } });
 }
 
+static void spoil(void)
+{
+	const struct tc_pt_buffer *buffer = &rig.capture.buffers.items[rig.cpu];
+
+	put((struct pt_packet){ .type = ppt_psbend });
+	((uint8_t *)buffer->data)[buffer->size - 1] = 0xff;
+}
+
 /* From @ip to the next syscall, with no branch between. */
 static void burst(uint64_t from_us, uint64_t to_us, uint64_t ip)
 {
@@ -398,13 +406,22 @@ static void damage_costs_the_rest_of_its_block(void **state)
 	psb(280, 0);
 	put_ip(ppt_tip_pge, 0x100a);
 	put_ip(ppt_tip, 0x100a);
-	put((struct pt_packet){ .type = ppt_psbend });
-	((uint8_t *)rig.capture.buffers.items[0].data)[rig.capture.buffers.items[0].size - 1] =
-		0xff;
+	spoil();
 	burst(400, 410, 0x1008);
 	psb(500, 0x1008);
 	put_ip(ppt_tip_pgd, 0);
 	expect("100a-100aj damaged ", "damaged " SYSCALL, "");
+}
+
+static void damage_in_code_without_a_binary_is_reported_too(void **state)
+{
+	(void)state;
+	ran(0, 100, 900);
+	psb(150, 0x9000);
+	tnt("1");
+	tnt("1");
+	spoil();
+	expect("binary damaged ", "", "");
 }
 
 static void a_loop_without_packets_ends(void **state)
@@ -484,6 +501,7 @@ int main(void)
 		TEST(a_later_mapping_replaces_an_earlier),
 		TEST(decoding_goes_on_after_an_overflow_and_an_interrupt),
 		TEST(damage_costs_the_rest_of_its_block),
+		TEST(damage_in_code_without_a_binary_is_reported_too),
 		TEST(a_loop_without_packets_ends),
 		TEST(a_lost_switch_is_a_gap_in_both_threads),
 		TEST(only_the_blocks_asked_for_are_decoded),

@@ -238,7 +238,9 @@ static int write_threads(struct conversion *conversion)
 
 static int write_calls(struct conversion *conversion)
 {
-	const struct tc_pt_flow_sink sink = { .context = conversion, .steps = take_steps };
+	const struct tc_pt_flow_sink sink = { .context = conversion,
+					      .steps = take_steps,
+					      .with_starts = true };
 	struct tc_import *import = conversion->import;
 	struct tc_pt_flow_totals totals;
 	int ret;

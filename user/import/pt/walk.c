@@ -407,6 +407,11 @@ static int restart(struct walk *walk, uint64_t offset, struct pt_config *config)
 		ret = add_gap(walk, TC_PT_GAP_NO_BINARY);
 		walk->ip = 0;
 	}
+	if (!ret && cut->damaged) {
+		ret = skip_pieces(walk, cut->marks.items[cut->marks.count - 1].after);
+		walk->cause = TC_PT_GAP_DAMAGED;
+		ret = ret ?: add_gap(walk, walk->cause);
+	}
 	return ret ?: STATUS_DONE;
 }
 
