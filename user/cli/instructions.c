@@ -130,14 +130,6 @@ static void set_time(struct printer *printer, uint64_t tsc)
 	printer->start_length = 0;
 }
 
-static bool wants_thread(const struct tc_filter *filter, const struct tc_pt_thread *thread)
-{
-	struct tc_thread known = { .pid = thread->pid, .tid = thread->tid };
-
-	memcpy(known.comm, thread->comm, sizeof(known.comm));
-	return tc_filter_thread(filter, &known);
-}
-
 static int print_steps(void *context, uint32_t thread, uint32_t cpu, const struct tc_pt_step *steps,
 		       size_t count)
 {
@@ -147,8 +139,6 @@ static int print_steps(void *context, uint32_t thread, uint32_t cpu, const struc
 	printer->thread = &printer->capture->threads.items[thread];
 	printer->cpu = cpu;
 	printer->start_length = 0;
-	if (!wants_thread(&printer->options->filter, printer->thread))
-		return 0;
 	for (const struct tc_pt_step *step = steps; !ret && step < steps + count; step++) {
 		if (step->tsc != printer->tsc)
 			set_time(printer, step->tsc);

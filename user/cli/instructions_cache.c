@@ -8,7 +8,7 @@
 
 #define MAX_BYTES (32u << 20)
 
-static void print_text(FILE *out, uint64_t address, const struct tc_pt_instruction *instruction)
+static void print_text(FILE *out, uint64_t address, const struct tc_pt_disassembly *instruction)
 {
 	const struct tc_trace_place *place = &instruction->place;
 
@@ -24,7 +24,7 @@ static void print_text(FILE *out, uint64_t address, const struct tc_pt_instructi
 	fputc('\n', out);
 }
 
-static void print_json(FILE *out, uint64_t address, const struct tc_pt_instruction *instruction)
+static void print_json(FILE *out, uint64_t address, const struct tc_pt_disassembly *instruction)
 {
 	const struct tc_trace_place *place = &instruction->place;
 
@@ -47,7 +47,7 @@ static void print_json(FILE *out, uint64_t address, const struct tc_pt_instructi
 
 /* Returns NULL when out of memory. */
 static struct tc_listed *format(const struct tc_show_options *options, uint32_t pid,
-				uint64_t address, const struct tc_pt_instruction *instruction)
+				uint64_t address, const struct tc_pt_disassembly *instruction)
 {
 	const struct tc_function function = {
 		.layer = tc_address_is_kernel(address) ? TC_LAYER_KERNEL : TC_LAYER_USER,
@@ -81,7 +81,7 @@ int tc_listed_find(struct tc_listed_cache *cache, uint32_t pid, uint64_t ns, uin
 {
 	const uint64_t key = address ^ (uint64_t)pid << 40;
 	struct tc_listed *listed = tc_map_get(&cache->index, key);
-	struct tc_pt_instruction instruction;
+	struct tc_pt_disassembly instruction;
 	int ret;
 
 	*result = listed;

@@ -20,7 +20,7 @@ struct file {
 
 /* Times are estimates, so before an address's first mapping, that one applies. */
 static void find_mapping(const struct tc_pt_capture *capture, uint32_t pid, uint64_t ns,
-			 uint64_t address, struct tc_pt_instruction *instruction)
+			 uint64_t address, struct tc_pt_disassembly *instruction)
 {
 	for (size_t i = 0; i < capture->mappings.count; i++) {
 		const struct tc_trace_mapping *mapping = &capture->mappings.items[i];
@@ -92,7 +92,7 @@ static int get_file(struct tc_pt_listing *listing, const struct tc_trace_mapping
 }
 
 static bool disassemble(const struct file *file, uint64_t address,
-			struct tc_pt_instruction *instruction)
+			struct tc_pt_disassembly *instruction)
 {
 	ZydisDecodedOperand operands[ZYDIS_MAX_OPERAND_COUNT];
 	uint8_t code[ZYDIS_MAX_INSTRUCTION_LENGTH];
@@ -114,13 +114,13 @@ static bool disassemble(const struct file *file, uint64_t address,
 }
 
 int tc_pt_listing_read(struct tc_pt_listing *listing, uint32_t pid, uint64_t ns, uint64_t address,
-		       struct tc_pt_instruction *instruction, struct tc_error *error)
+		       struct tc_pt_disassembly *instruction, struct tc_error *error)
 {
 	const struct tc_trace_mapping *mapping;
 	struct file *file;
 	int ret;
 
-	*instruction = (struct tc_pt_instruction){ .to_ns = UINT64_MAX };
+	*instruction = (struct tc_pt_disassembly){ .to_ns = UINT64_MAX };
 	find_mapping(listing->capture, pid, ns, address, instruction);
 	mapping = instruction->mapping;
 	if (!mapping)

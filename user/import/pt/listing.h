@@ -14,7 +14,7 @@ struct tc_pt_listing {
 };
 
 /* Its strings live as long as the listing. */
-struct tc_pt_instruction {
+struct tc_pt_disassembly {
 	const struct tc_trace_mapping *mapping;
 	struct tc_trace_place place;
 	uint64_t from_ns, to_ns; /* when the address meant this; both ends belong */
@@ -24,7 +24,7 @@ struct tc_pt_instruction {
 
 /* Reads the file each time, so keep the result. Fails if no instruction can be read there. */
 int tc_pt_listing_read(struct tc_pt_listing *listing, uint32_t pid, uint64_t ns, uint64_t address,
-		       struct tc_pt_instruction *instruction, struct tc_error *error);
+		       struct tc_pt_disassembly *instruction, struct tc_error *error);
 void tc_pt_listing_release(struct tc_pt_listing *listing);
 
 #endif /* TC_IMPORT_PT_LISTING_H */
