@@ -87,7 +87,8 @@ flow() {
 # The threads make the run once and twice.
 @test "contexts have the callers that the program is known to have" {
 	tracectl profile "$WHOLE/trace.json" --binary "$SUBJECT" --format context >contexts
-	entries() { sed -En "s/:[0-9.]+ @ /,/g; s/^\[(.*\b$1)\]:[0-9]+:([0-9]+)$/\1 \2/p" contexts; }
+	entries() { sed -En "s/:[0-9.]+ @ /,/g; s/^\[(.*\b$1)\]:[0-9]+:([1-9][0-9]*)$/\1 \2/p" contexts; }
 	assert_equal "$(entries visit)" 'main,one_round,each,visit 24'
 	assert_equal "$(entries landed)" 'main,one_round,attempt,landed 9'
+	assert_equal "$(grep '^\[' contexts | grep -v '^\[main' | cut -d: -f1)" '[compare]'
 }

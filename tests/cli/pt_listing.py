@@ -15,7 +15,7 @@ modules = json.loads((capture / "trace.json").read_text())["processes"][0]["modu
 base = next(int(str(m["loadAddress"]), 0) for m in modules if m["systemPath"].endswith(program.name))
 
 sizes, names = {}, {}
-for line in subprocess.check_output(["objdump", "-dw", program], text=True).splitlines():
+for line in subprocess.check_output(["objdump", "-dw", "-j.text", program], text=True).splitlines():
     if found := re.match(r"(\w+) <(.*)>:", line):
         start, function = int(found[1], 16), found[2]
     elif found := re.match(r" *(\w+):\t([\w ]+)\t", line):
@@ -28,7 +28,7 @@ for truth in sorted(capture.glob("*.truth")):
     run = [int(line.split()[0], 16) - base for line in truth.read_text().splitlines()]
     run = [address if address in sizes else 0 for address in run]
     if form == "names":
-        print(*(names[a] for a in run if a and "@" not in names[a]), sep="\n")
+        print(*(names[a] for a in run if a), sep="\n")
     first = 0
     for source, target in zip(run, run[1:]):
         if target != source + sizes.get(source, 0):

@@ -6,6 +6,7 @@
 
 #include "base/units.h"
 #include "import/pt/flow.h"
+#include "import/pt/functions.h"
 
 #define SAMPLE_BRANCHES 64
 /* A deeper stack forgets its outer half. */
@@ -20,6 +21,7 @@ struct thread {
 	struct tc_pt_step last;	    /* a branch whose target is yet to be seen, or else STRAIGHT */
 	uint64_t expected;	    /* where a straight run goes on; 0 if unknown */
 	TC_ARRAY(uint64_t) returns; /* of the open calls, outermost first */
+	struct tc_pt_function function; /* of the latest jump */
 	size_t next_mapping;
 	uint64_t next_mapping_tsc;
 };
@@ -27,6 +29,7 @@ struct thread {
 struct reader {
 	const struct tc_pt_capture *capture;
 	const struct tc_sample_sink *sink;
+	struct tc_pt_functions *functions;
 	struct thread **threads;
 	bool *delivered; /* for each mapping */
 };
@@ -92,18 +95,71 @@ static void pop_call(struct thread *thread, uint64_t target)
 	}
 }
 
+static int find_function(const struct reader *reader, const struct thread *thread, uint64_t address,
+			 struct tc_pt_function *function)
+{
+	return tc_pt_functions_find(reader->functions, thread->who->pid,
+				    tc_pt_clock_ns(&reader->capture->clock, thread->last.tsc),
+				    address, function);
+}
+
+/* A jump into the middle of a caller, as by longjmp or an exception, lowers @depth to its own. */
+static int find_landing(const struct reader *reader, struct thread *thread, uint64_t target,
+			size_t *depth)
+{
+	struct tc_pt_function *here = &thread->function, there, caller;
+	int ret = 0;
+
+	if (thread->last.last - here->start >= here->size)
+		ret = find_function(reader, thread, thread->last.last, here);
+	if (ret || target - here->start < here->size)
+		return ret;
+	ret = find_function(reader, thread, target, &there);
+	if (ret || target == there.start || there.id == here->id || there.role == TC_PT_ROLE_STUB)
+		return ret;
+	for (size_t i = thread->returns.count; !ret && i--;) {
+		ret = find_function(reader, thread, thread->returns.items[i] - 1, &caller);
+		if (!ret && caller.id == there.id) {
+			*depth = i;
+			break;
+		}
+	}
+	return ret;
+}
+
+static void add_branch(struct thread *thread, uint64_t target)
+{
+	thread->branches[SAMPLE_BRANCHES - ++thread->nr_branches] =
+		(struct tracecore_branch){ .from = thread->last.last, .to = target };
+}
+
+/* No stack can be played backwards through a leap, so it gets a sample of its own. */
+static int leap(const struct reader *reader, struct thread *thread, uint64_t target, size_t depth)
+{
+	int ret = flush(reader, thread);
+
+	add_branch(thread, target);
+	ret = ret ?: flush(reader, thread);
+	thread->returns.count = depth;
+	return ret;
+}
+
 static int arrive(const struct reader *reader, struct thread *thread, uint64_t address)
 {
 	const struct tc_pt_step *last = &thread->last;
+	size_t depth = thread->returns.count;
 
 	if (last->kind == TC_PT_STEP_STRAIGHT)
 		return address == thread->expected ? 0 : cut(reader, thread);
+	if (last->kind == TC_PT_STEP_JUMP && find_landing(reader, thread, address, &depth))
+		return -ENOMEM;
+	if (depth < thread->returns.count)
+		return leap(reader, thread, address, depth);
 	if (last->kind == TC_PT_STEP_CALL && push_call(thread, last->last + last->last_size))
 		return -ENOMEM;
 	if (last->kind == TC_PT_STEP_RETURN)
 		pop_call(thread, address);
-	thread->branches[SAMPLE_BRANCHES - ++thread->nr_branches] =
-		(struct tracecore_branch){ .from = last->last, .to = address };
+	add_branch(thread, address);
 	return thread->nr_branches == SAMPLE_BRANCHES ? flush(reader, thread) : 0;
 }
 
@@ -226,7 +282,12 @@ int tc_pt_branches_read(struct tc_import *import, const struct tc_sample_sink *s
 	reader.capture = capture;
 	reader.threads = (struct thread **)calloc(capture->threads.count + 1, sizeof(void *));
 	reader.delivered = calloc(capture->mappings.count + 1, sizeof(*reader.delivered));
-	ret = reader.threads && reader.delivered ? read_threads(&reader, import, error) : -ENOMEM;
+	reader.functions = tc_pt_functions_open(capture, import->options->sysroot);
+	ret = reader.threads && reader.delivered && reader.functions ?
+		      read_threads(&reader, import, error) :
+		      -ENOMEM;
+	if (reader.functions)
+		tc_pt_functions_close(reader.functions);
 	free(reader.delivered);
 	free((void *)reader.threads);
 	tc_pt_capture_close(capture);
