@@ -6,18 +6,16 @@
  * oldest first, as "FROM TO" in hex. Every PERIOD steps the interpreter predicts 128 branches,
  * which must be those that follow. Prints how far the predictions reached, and their cost.
  */
-#include <Zydis/Zydis.h>
 #include <err.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <sys/ptrace.h>
 #include <sys/uio.h>
-#include <sys/wait.h>
 #include <time.h>
 #include <unistd.h>
 
 #include "capture/branches/ahead.h"
+#include "stepper/stepper.h"
 
 #define DEPTH 128
 #define PAGES 256
@@ -34,7 +32,6 @@ static struct {
 	uint8_t bytes[TC_AHEAD_PAGE_SIZE];
 } pages[PAGES];
 static unsigned long nr_pages, runs, reached_32, reached_128, confirmed, instructions, spent_ns;
-static pid_t child;
 
 static const uint8_t *page(void *context, uint64_t address)
 {
@@ -45,7 +42,7 @@ static const uint8_t *page(void *context, uint64_t address)
 	for (size_t i = 0; i < nr_pages; i++)
 		if (pages[i].address == address)
 			return pages[i].bytes;
-	if (nr_pages == PAGES || process_vm_readv(child, &to, 1, &from, 1, 0) < 0)
+	if (nr_pages == PAGES || process_vm_readv(stepper_pid, &to, 1, &from, 1, 0) < 0)
 		return NULL;
 	pages[nr_pages++].address = address;
 	return to.iov_base;
@@ -90,7 +87,7 @@ static void predict(struct tc_ahead *ahead, const struct user_regs_struct *regs)
 	struct prediction *p = &pending[runs++ % PENDING];
 	long start;
 
-	if (ptrace(PTRACE_GETFPREGS, child, NULL, &floats))
+	if (ptrace(PTRACE_GETFPREGS, stepper_pid, NULL, &floats))
 		err(1, "ptrace");
 	nr_pages = 0;
 	run(ahead, &thread, p);
@@ -116,48 +113,15 @@ static void confirm(uint64_t from, uint64_t to)
 	}
 }
 
-static bool is_taken_branch(uint64_t from, uint64_t to)
-{
-	const long code[] = { ptrace(PTRACE_PEEKTEXT, child, from, NULL),
-			      ptrace(PTRACE_PEEKTEXT, child, from + 8, NULL) };
-	ZydisDecodedInstruction z;
-	ZydisDecoder decoder;
-
-	ZydisDecoderInit(&decoder, ZYDIS_MACHINE_MODE_LONG_64, ZYDIS_STACK_WIDTH_64);
-	if (ZYAN_FAILED(ZydisDecoderDecodeInstruction(&decoder, NULL, code, sizeof(code), &z)))
-		errx(1, "cannot decode the instruction at %lx", from);
-	return z.meta.branch_type &&
-	       (z.meta.category != ZYDIS_CATEGORY_COND_BR || to != from + z.length);
-}
-
-/* Returns false once the program has ended. */
-static bool stopped(struct user_regs_struct *regs)
-{
-	int status;
-
-	if (waitpid(child, &status, 0) < 0)
-		err(1, "waitpid");
-	if (status && (!WIFSTOPPED(status) || WSTOPSIG(status) != SIGTRAP))
-		errx(1, "the program failed or got a signal: status %#x", status);
-	return status && !ptrace(PTRACE_GETREGS, child, NULL, regs);
-}
-
 static void start(char **command, unsigned long wait_ms, struct user_regs_struct *regs)
 {
-	child = fork();
-	if (!child) {
-		ptrace(PTRACE_TRACEME, 0, NULL, NULL);
-		execvp(command[0], command);
-		err(1, "%s", command[0]);
-	}
-	if (!stopped(regs) || ptrace(PTRACE_SETOPTIONS, child, NULL, PTRACE_O_EXITKILL))
-		errx(1, "cannot trace %s", command[0]);
+	stepper_start(command, regs);
 	if (!wait_ms)
 		return;
-	ptrace(PTRACE_CONT, child, NULL, NULL);
+	ptrace(PTRACE_CONT, stepper_pid, NULL, NULL);
 	usleep(wait_ms * 1000);
-	kill(child, SIGTRAP);
-	if (!stopped(regs))
+	kill(stepper_pid, SIGTRAP);
+	if (!stepper_wait(regs))
 		errx(1, "%s ended before the stepping began", command[0]);
 }
 
@@ -185,17 +149,17 @@ int main(int argc, char **argv)
 		errx(2, "usage: step_ahead [-o FILE] [-n STEPS] [-p PERIOD] [-w MS] -- PROGRAM...");
 	start(argv + optind, wait_ms, &regs);
 	for (unsigned long step = 1; step <= steps; step++) {
-		uint64_t from = regs.rip;
+		struct stepper_instruction next = stepper_decode(regs.rip);
 
 		if (step % period == 0)
 			predict(ahead, &regs);
-		if (ptrace(PTRACE_SINGLESTEP, child, NULL, NULL) || !stopped(&regs))
+		if (!stepper_resume(PTRACE_SINGLESTEP, &regs))
 			break;
-		if (!is_taken_branch(from, regs.rip))
+		if (!stepper_branched(&next, regs.rip))
 			continue;
-		confirm(from, regs.rip);
+		confirm(next.address, regs.rip);
 		if (list)
-			fprintf(list, "%lx %llx\n", from, regs.rip);
+			fprintf(list, "%lx %llx\n", next.address, regs.rip);
 	}
 	if (list && fclose(list))
 		err(1, "cannot write the branches");
