@@ -363,6 +363,11 @@ static void lose(struct tc_pt_stack *stack, enum tc_pt_gap gap)
 		[TC_PT_GAP_LOST] = TRACECORE_LOSS_OVERFLOW,
 	};
 
+	/* A gap lasts until the next instruction, however many blocks it takes in. */
+	if (stack->leaving == TC_PT_STEP_GAP && stack->gap == gap)
+		return;
+	stack->leaving = TC_PT_STEP_GAP;
+	stack->gap = gap;
 	forget(stack, TC_PT_EVENT_INSIDE_AT_GAP);
 	tc_pt_timing_add(stack->timing, TC_PT_EVENT_LOST, losses[gap]);
 }

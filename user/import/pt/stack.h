@@ -28,6 +28,7 @@ struct tc_pt_stack {
 	uint64_t next;		    /* the address after that step */
 	uint32_t nr_entries;	    /* frames that are syscalls or interrupts */
 	uint8_t leaving;	    /* that step's kind: only the next one shows where it led */
+	uint8_t gap;		    /* its cause, if it was a gap */
 	bool binding;		    /* the PLT is on its way to the dynamic linker */
 };
 
