@@ -45,9 +45,9 @@ static void end_block(struct capture *capture, struct stream *stream)
 		return;
 	at = stream->bytes.items + stream->block_offset + PSB_GROUP_SIZE +
 	     nrand48(state) % (size - PSB_GROUP_SIZE - 2 * (size_t)NOISE_SIZE);
-	/* No packet begins 02 ff, and none is long enough to hide all of these. */
-	for (int i = 0; capture->fault == BAD_PACKET && i < 2 * NOISE_SIZE; i++)
-		at[i] = i % 2 ? 0xff : 0x02;
+	/* No packet begins 02 02, and none is long enough to hide all of these. */
+	if (capture->fault == BAD_PACKET)
+		memset(at, 0x02, 2 * (size_t)NOISE_SIZE);
 	for (int i = 0; capture->fault == NOISE && i < NOISE_SIZE; i++)
 		at[i] = nrand48(state);
 }
