@@ -32,6 +32,8 @@ enum {
 	RESTORE = 12 * SIZE,
 	ENTRY = 13 * SIZE,
 	HANDLER = 14 * SIZE,
+	ONWARD = 15 * SIZE,
+	SWAP = 16 * SIZE,
 };
 
 static const struct {
@@ -50,6 +52,8 @@ static const struct {
 	[THUNK / SIZE] = { "thunk", .role = TC_PT_ROLE_THUNK },
 	[SETJMP / SIZE] = { "setjmp", .role = TC_PT_ROLE_SETJMP },
 	[LONGJMP / SIZE] = { "longjmp", .role = TC_PT_ROLE_LEAP },
+	[ONWARD / SIZE] = { "onward", .role = TC_PT_ROLE_ONWARD },
+	[SWAP / SIZE] = { "swap", .role = TC_PT_ROLE_SWITCH },
 	[RESOLVE / SIZE] = { .name = "resolve" },
 	[RESTORE / SIZE] = { .name = "restore" },
 	[ENTRY / SIZE] = { "entry", .layer = TC_LAYER_KERNEL },
@@ -251,6 +255,28 @@ static void exceptions_unwind_to_their_landing_pad(void **state)
 	       RET(MAIN + 1));
 }
 
+static void an_exception_leaves_a_recursion_one_cleanup_at_a_time(void **state)
+{
+	(void)state;
+	EXPECT("onward:unwound a:unwound b a main", CALL(MAIN), CALL(A), CALL(A), JUMP(ONWARD),
+	       CALL(A + 40), RET(B), RET(A + 41), RET(MAIN + 1));
+}
+
+static void a_coroutine_nests_in_the_call_that_resumed_it(void **state)
+{
+	(void)state;
+	/* a calls b, which yields. Once resumed, b returns, and a yields. */
+	EXPECT("swap:unwound b:unwound a:unwound swap b swap:unwound a:unwound swap main",
+	       CALL(MAIN), RET(SWAP), CALL(A), CALL(B), RET(SWAP), CALL(MAIN + 1), RET(SWAP),
+	       RET(B + 1), CALL(A + 1), RET(SWAP), RET(MAIN + 2));
+}
+
+static void a_return_to_a_first_byte_reveals_no_caller(void **state)
+{
+	(void)state;
+	EXPECT("a b", RET(A), RET(B));
+}
+
 static void steps_may_begin_in_mid_stack(void **state)
 {
 	(void)state;
@@ -325,6 +351,9 @@ int main(void)
 		cmocka_unit_test(retpolines_are_indirect_branches),
 		cmocka_unit_test(longjmp_unwinds_to_the_frame_that_called_setjmp),
 		cmocka_unit_test(exceptions_unwind_to_their_landing_pad),
+		cmocka_unit_test(an_exception_leaves_a_recursion_one_cleanup_at_a_time),
+		cmocka_unit_test(a_coroutine_nests_in_the_call_that_resumed_it),
+		cmocka_unit_test(a_return_to_a_first_byte_reveals_no_caller),
 		cmocka_unit_test(steps_may_begin_in_mid_stack),
 		cmocka_unit_test(the_kernel_nests_in_syscalls_and_interrupts),
 		cmocka_unit_test(a_signal_handler_is_a_call),

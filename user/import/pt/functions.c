@@ -57,9 +57,11 @@ static enum tc_pt_role role_of(const char *name)
 		{ "*longjmp", TC_PT_ROLE_LEAP },
 		{ "*longjmp_chk", TC_PT_ROLE_LEAP },
 		{ "_Unwind_Raise*", TC_PT_ROLE_LEAP },
-		{ "_Unwind_Resume*", TC_PT_ROLE_LEAP },
+		{ "_Unwind_Resume", TC_PT_ROLE_ONWARD },
+		{ "_Unwind_Resume_or_Rethrow", TC_PT_ROLE_LEAP },
 		{ "_Unwind_Forced*", TC_PT_ROLE_LEAP },
 		{ "execve", TC_PT_ROLE_LEAP },
+		{ "*swapcontext", TC_PT_ROLE_SWITCH },
 	};
 
 	for (size_t i = 0; i < TC_ARRAY_SIZE(roles); i++)

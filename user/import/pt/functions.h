@@ -19,6 +19,8 @@ enum tc_pt_role {
 	TC_PT_ROLE_THUNK,     /* a retpoline */
 	TC_PT_ROLE_SETJMP,    /* may return a second time */
 	TC_PT_ROLE_LEAP,      /* leaves its callers' frames, as longjmp does */
+	TC_PT_ROLE_ONWARD,    /* a leap that is never to its own caller's frame */
+	TC_PT_ROLE_SWITCH,    /* returns on another stack */
 	TC_PT_ROLE_UNBOUNDED, /* nothing says where it starts, so each address has an id */
 };
 

@@ -21,7 +21,7 @@ struct tc_pt_frame {
 	uint32_t id;
 	uint16_t chain; /* how many frames below it reached it by tail calls, and end with it */
 	uint8_t kind;
-	bool leaps;
+	uint8_t role;
 };
 
 static struct tc_pt_frame *top(const struct tc_pt_stack *stack)
@@ -32,6 +32,11 @@ static struct tc_pt_frame *top(const struct tc_pt_stack *stack)
 static bool is_shown(const struct tc_pt_frame *frame)
 {
 	return frame->kind != FRAME_PENDING && frame->kind != FRAME_LOCAL;
+}
+
+static bool leaps(const struct tc_pt_frame *frame)
+{
+	return frame->role == TC_PT_ROLE_LEAP || frame->role == TC_PT_ROLE_ONWARD;
 }
 
 static bool is_passage(const struct tc_pt_function *function)
@@ -72,7 +77,7 @@ static void push_here(struct tc_pt_stack *stack, enum frame_kind kind, uint64_t 
 					  .kind = is_passage(&stack->here) && kind != FRAME_LOCAL ?
 							  FRAME_PENDING :
 							  kind,
-					  .leaps = stack->here.role == TC_PT_ROLE_LEAP });
+					  .role = stack->here.role });
 }
 
 static void pop(struct tc_pt_stack *stack, enum tracecore_kind how)
@@ -122,7 +127,7 @@ static void adopt(struct tc_pt_stack *stack, uint64_t address)
 static bool is_leaping(const struct tc_pt_stack *stack)
 {
 	for (size_t i = 1; i <= LEAP_DEPTH && i <= stack->frames.count; i++)
-		if (stack->frames.items[stack->frames.count - i].leaps)
+		if (leaps(&stack->frames.items[stack->frames.count - i]))
 			return true;
 	return false;
 }
@@ -141,6 +146,9 @@ static bool resume_frame(struct tc_pt_stack *stack, uint64_t address)
 		if (frame->kind == FRAME_ENTRY)
 			break;
 		if (!is_shown(frame) || frame->id != stack->here.id)
+			continue;
+		/* It has run its destructors, and has passed the exception on. */
+		if (depth < count && frame[1].role == TC_PT_ROLE_ONWARD)
 			continue;
 		if (!nearest || frame->setjmp_at == address)
 			nearest = depth;
@@ -251,6 +259,13 @@ static bool leave_retpoline(struct tc_pt_stack *stack, uint64_t to)
 	return true;
 }
 
+/* Does the innermost call wait while code on another stack runs? That code nests in it. */
+static bool is_suspended(const struct tc_pt_stack *stack)
+{
+	return stack->frames.count && top(stack)->role == TC_PT_ROLE_SWITCH &&
+	       top(stack)->returns_to;
+}
+
 static void follow_return(struct tc_pt_stack *stack, uint64_t to)
 {
 	if (top(stack)->kind == FRAME_LOCAL && top(stack)->returns_to != to &&
@@ -259,13 +274,13 @@ static void follow_return(struct tc_pt_stack *stack, uint64_t to)
 	move_to(stack, to);
 	if (return_by_address(stack, to))
 		return;
-	/* The outermost call returns, or a signal handler. */
+	/* The outermost call returns, or a signal handler, or a coroutine's outermost. */
 	if (!is_bare(stack) && !top(stack)->returns_to)
 		pop_chain(stack);
-	else if (!resume_frame(stack, to))
+	else if (!is_suspended(stack) && !resume_frame(stack, to))
 		unwind_side(stack);
-	if (is_bare(stack))
-		push_here(stack, stack->frames.count ? FRAME_CALL : FRAME_UNSEEN, 0, 0);
+	if (is_bare(stack) || is_suspended(stack))
+		adopt(stack, to);
 }
 
 /* The kernel has moved the thread: to a signal handler, back from one, or to a new program. */
@@ -273,7 +288,7 @@ static void follow_diversion(struct tc_pt_stack *stack, uint64_t to)
 {
 	stack->here.size = 0;
 	move_to(stack, to);
-	if (!is_bare(stack) && top(stack)->leaps && top(stack)->id != stack->here.id)
+	if (!is_bare(stack) && leaps(top(stack)) && top(stack)->id != stack->here.id)
 		unwind_side(stack);
 	if (is_bare(stack) || (is_entered_at(&stack->here, to) && top(stack)->id != stack->here.id))
 		adopt(stack, to);
