@@ -36,6 +36,8 @@ problems() {
 	assert_equal "$(counts "$file" '.executions | [.total, .complete, ."only-start", ."only-end"]')" \
 		'[80,72,4,4]'
 	assert_equal "$(counts "$file" '[.blocks.total, .blocks.unattributed, .unreadable_bytes]')" '[10,0,0]'
+	assert_equal "$(counts "$file" '[.packets.total, .split_blocks, .partly_attributed_blocks]')" \
+		'[105109,6,0]'
 	tracectl info "$file" | grep -Eq '^  TNT +69,516$'
 }
 

@@ -142,9 +142,11 @@ static int export_trace(const struct tc_trace *trace, struct tc_decoder *decoder
 	struct job job = { options->format, &export };
 	int ret = tc_cli_print_to(options->output, print_export, &job, error);
 
-	if (!ret)
-		tc_warn_of_losses(decoder);
-	return ret;
+	if (ret)
+		return ret;
+	tc_note_estimates(trace);
+	tc_warn_of_losses(decoder);
+	return 0;
 }
 
 static int check_usage(const struct options *options)
