@@ -43,6 +43,7 @@ calls_of() {
 	assert_contains "$(tracectl report "$BUSY" 2>&1)" "$NOTE"
 	assert_contains "$(tracectl check "$BUSY" 'max(fib) < 1s' 2>&1)" "$NOTE"
 	assert_contains "$(tracectl export "$BUSY" --format csv 2>&1 >/dev/null)" "$NOTE"
+	tracectl export "$BUSY" --format html | grep -c "$NOTE"
 }
 
 @test "a recorded trace has no estimates" {
@@ -132,6 +133,21 @@ calls_of() {
 	processor=$SHARED_DATA/../tools/perfetto-sql
 	[[ -x $processor ]] || skip "no $processor"
 	python3 "$BATS_TEST_DIRNAME/perfetto_compare.py" "$processor" "$BUSY/perf.data"
+}
+
+@test "a run from entry point to exit is one tree, through code without sizes or unwind tables" {
+	"$PROGRAMS/step_pt" -q capture "$PROGRAMS/pt_subject"
+	tracectl show --json capture >calls
+	assert_equal "$(jq -r 'select(.depth == 0) | "\(.name) \(.start)"' calls)" '_start enter'
+	assert_equal "$(jq -r 'select(.name | test("^(frame_dummy|register_tm_clones)$")) |
+		"\(.depth) \(.end)"' calls | paste -sd,)" '2 tail,3 return'
+	tracectl check capture 'count(_start) == 1' 'count(main in _start) == 1' \
+		'count(deregister_tm_clones in __do_global_dtors_aux) == 1'
+
+	strip -o stripped "$PROGRAMS/pt_subject"
+	"$PROGRAMS/step_pt" -q bare ./stripped
+	diff <(tracectl show --json bare | jq 'select(.layer == "syscall").depth') \
+		<(jq 'select(.layer == "syscall").depth' calls)
 }
 
 @test "an exception runs each destructor in its own frame of a recursion" {

@@ -95,6 +95,10 @@ static void write_selection(const struct tc_export *export, const struct tc_deco
 			"<p class='faint'>Calls under %s were rewound. All figures describe the "
 			"calls that were kept.</p>\n",
 			tc_duration_text(totals->threshold_ns).text);
+	if (tc_trace_meta(export->trace)->estimated)
+		fputs("<p class='faint'>Calls' times are estimates between the capture's timing "
+		      "packets.</p>\n",
+		      out);
 	if (tc_filter_has_threads(filter) || filter->names.count || filter->from.given ||
 	    filter->to.given || export->levels)
 		fputs("<p class='loss'>Filters were given: the sections below show only part of "

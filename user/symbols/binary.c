@@ -5,6 +5,7 @@
 #include <gelf.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
 #include <xxhash.h>
 
 #include "base/array.h"
@@ -168,12 +169,12 @@ const char *tc_binary_build_id(const struct tc_binary *binary)
 }
 
 /* The function that holds @address, which is an offset. */
-static struct function *find_function(struct tc_binary *binary, uint64_t address)
+/* How many functions begin at or before @address, which is as linked. */
+static size_t count_up_to(const struct tc_binary *binary, uint64_t address)
 {
-	struct function *functions = binary->functions.items;
+	const struct function *functions = binary->functions.items;
 	size_t low = 0, high = binary->functions.count;
 
-	address += binary->base;
 	while (low < high) {
 		size_t middle = low + (high - low) / 2;
 
@@ -182,9 +183,15 @@ static struct function *find_function(struct tc_binary *binary, uint64_t address
 		else
 			high = middle;
 	}
-	if (!low || address - functions[low - 1].address >= functions[low - 1].size)
-		return NULL;
-	return &functions[low - 1];
+	return low;
+}
+
+static struct function *find_function(struct tc_binary *binary, uint64_t address)
+{
+	const size_t count = count_up_to(binary, binary->base + address);
+	struct function *last = count ? &binary->functions.items[count - 1] : NULL;
+
+	return last && binary->base + address - last->address < last->size ? last : NULL;
 }
 
 const char *tc_binary_function_name(struct tc_binary *binary, uint64_t address)
@@ -323,6 +330,28 @@ uint64_t tc_binary_function_address(const struct tc_binary *binary, size_t index
 	return binary->functions.items[index].address - binary->base;
 }
 
+/*
+ * Code without unwind information, such as crtbegin.o's, falls into the extent of what precedes it.
+ * The symbols around @address bound it better. One that states no size reaches to the next.
+ */
+static void narrow_by_symbols(const struct tc_binary *binary, uint64_t address,
+			      struct tc_binary_extent *extent)
+{
+	const struct function *functions = binary->functions.items;
+	const size_t count = count_up_to(binary, address);
+	uint64_t end = extent->start + extent->size;
+
+	if (count) {
+		const struct function *last = &functions[count - 1];
+
+		extent->start = MAX(extent->start,
+				    last->address + (last->size > 1 ? last->size : 0));
+	}
+	if (count < binary->functions.count)
+		end = MIN(end, functions[count].address);
+	extent->size = end - extent->start;
+}
+
 bool tc_binary_extent(struct tc_binary *binary, uint64_t address, struct tc_binary_extent *extent)
 {
 	const struct function *function = find_function(binary, address);
@@ -331,6 +360,8 @@ bool tc_binary_extent(struct tc_binary *binary, uint64_t address, struct tc_bina
 		*extent = (struct tc_binary_extent){ function->address, function->size, false };
 	else if (!tc_unnamed_extent(&binary->program, binary->base + address, extent))
 		return false;
+	else if (!extent->is_plt)
+		narrow_by_symbols(binary, binary->base + address, extent);
 	extent->start -= binary->base;
 	return true;
 }
