@@ -485,6 +485,239 @@ static void only_the_blocks_asked_for_are_decoded(void **state)
 	assert_int_equal(rig.totals.decoded_blocks, 2);
 }
 
+/* Walking each to the limit would take many minutes. */
+static void a_loop_is_known_as_endless_once_it_comes_round(void **state)
+{
+	(void)state;
+	ran(0, 100, 900);
+	psb(150, 0x100c);
+	for (int i = 0; i < 20000; i++)
+		put_ip(ppt_tip, 0x100c);
+	put_ip(ppt_tip, 0x1008);
+	put_ip(ppt_tip_pgd, 0);
+	expect("endless " SYSCALL, "", "");
+}
+
+static void code_of_32_bits_is_read_as_such_after_a_gap(void **state)
+{
+	/* inc %eax; int $0x80. With 64 bits, that is one instruction. */
+	static const uint8_t code[] = { 0x40, 0xcd, 0x80 };
+	const struct pt_packet narrow = { ppt_mode,
+					  .payload.mode = { pt_mol_exec, .bits.exec.csd = 1 } };
+
+	(void)state;
+	fclose(rig.files[1]);
+	write_code(1, code, sizeof(code));
+	ran(2, 100, 900);
+	psb(150, 0x9000);
+	put(narrow);
+	put_ip(ppt_tip, 0x9100);
+	put_ip(ppt_tip, 0x1000);
+	put_ip(ppt_tip_pgd, 0);
+	psb(250, 0x9000);
+	put_ip(ppt_tip_pgd, 0);
+	put(narrow);
+	burst(300, 310, 0x1000);
+	psb(350, 0x9000);
+	put(narrow);
+	put_ip(ppt_tip, 0x1000);
+	put_ip(ppt_tip_pgd, 0);
+	expect("", "", "binary 1000-1001s pause binary 1000-1001s pause binary 1000-1001s pause ");
+}
+
+static void decoding_resumes_at_an_interrupt_out_of_a_missing_binary(void **state)
+{
+	(void)state;
+	ran(0, 100, 900);
+	psb(150, 0x9000);
+	put_ip(ppt_tip, 0x9100);
+	put_ip(ppt_fup, 0x9104);
+	put_ip(ppt_tip, 0x100a);
+	put_ip(ppt_tip, 0x1008);
+	put_ip(ppt_tip_pgd, 0);
+	expect("binary 100a-100aj " SYSCALL, "", "");
+}
+
+/* Filling an image anew for each would take a minute. */
+static void a_process_may_map_code_thousands_of_times(void **state)
+{
+	static char many[sizeof(rig.story[0])];
+	const uint32_t count = 2000;
+	char *end = many;
+
+	(void)state;
+	ran(0, 100, 300 + 10 * count);
+	psb(150, 0);
+	for (uint32_t i = 0; i < count; i++) {
+		map(10, (200 + 10 * i) * US, 0x2000 + 0x1000 * i, rig.paths[0]);
+		map(10, (200 + 10 * i) * US, 0x1000, rig.paths[i % 2]);
+		burst(201 + 10 * i, 202 + 10 * i, i % 2 ? 0x1000 : 0x1008);
+		end = stpcpy(end, i % 2 ? OTHER : SYSCALL);
+	}
+	expect(many, "", "");
+}
+
+static void a_false_mode_spoils_no_later_block(void **state)
+{
+	static char many[sizeof(rig.story[0])];
+	char *end = many;
+
+	(void)state;
+	ran(1, 100, 300);
+	ran(0, 400, 900);
+	psb(150, 0x100a);
+	put((struct pt_packet){ .type = ppt_mode }); /* 16 bits */
+	put_ip(ppt_tip, 0x1000);
+	put_ip(ppt_tip, 0x1008);
+	put_ip(ppt_tip_pgd, 0);
+	for (int i = 0; i < 100; i++) {
+		psb(500 + i, 0x1000);
+		tnt("10");
+		put_ip(ppt_tip_pgd, 0);
+		end = stpcpy(end, LAP FALL);
+	}
+	expect(many, "100a-100aj 1000-1001c 100e-1012r " SYSCALL, "");
+}
+
+static void put_anything(uint64_t *us)
+{
+	static const uint64_t ips[] = { 0,	0x1000, 0x1002, 0x1006, 0x1008, 0x100a,
+					0x100c, 0x1011, 0x1013, 0x1017, 0x9000 };
+	static const enum pt_packet_type types[] = { ppt_tip,	  ppt_tip,     ppt_tip,
+						     ppt_tip_pge, ppt_tip_pgd, ppt_fup };
+	const uint64_t ip = ips[random() % TC_ARRAY_SIZE(ips)];
+
+	*us += random() % 20;
+	switch (random() % 16) {
+	case 0:
+	case 1:
+		return psb(random() % 4 ? *us : (uint64_t)random() % 1000, ip);
+	case 2:
+		return at(*us);
+	case 3:
+		return put((struct pt_packet){ .type = random() % 2 ? ppt_ovf : ppt_pip });
+	case 4:
+		return random() % 4 ? put_ip(ppt_tip_pgd, 0) : spoil();
+	case 5:
+	case 6:
+		return tnt(random() % 2 ? "10" : "111");
+	default:
+		/* What libipt makes of a TIP without an address depends on its cache. */
+		return put_ip(ip ? types[random() % TC_ARRAY_SIZE(types)] : ppt_tip_pgd, ip);
+	}
+}
+
+static void any_packets_give_the_same_steps_each_time(void **state)
+{
+	static char before[NR_THREADS][sizeof(rig.story[0])];
+	struct tc_error error;
+
+	for (unsigned int seed = 0; seed < 300; seed++) {
+		tear_down(state);
+		set_up(state);
+		srandom(seed);
+		for (uint32_t cpu = 0; cpu < NR_CPUS; cpu++) {
+			uint64_t us = 100;
+
+			on_cpu(cpu);
+			for (uint64_t from = 50, to; from < 1000; from = to + random() % 80) {
+				to = from + random() % 200;
+				ran(random() % NR_THREADS, from, to)->has_end = random() % 8;
+			}
+			psb(us, 0x1000);
+			for (int i = 0; i < 100; i++)
+				put_anything(&us);
+		}
+		rig.sink.steps = take;
+		assert_int_equal(tc_pt_flow_run(&rig.capture, &rig.import, &rig.sink, &rig.totals,
+						&error),
+				 0);
+		memcpy(before, rig.story, sizeof(before));
+		expect(before[0], before[1], before[2]);
+	}
+}
+
+static void blocks_without_a_time_cost_each_execution_few_gaps(void **state)
+{
+	const uint32_t count = 300;
+	struct tc_error error;
+
+	(void)state;
+	psb(150, 0);
+	psb(160, 0);
+	for (uint32_t i = 0; i < count; i++) {
+		ran(i % 2, 100 + 100 * i, 199 + 100 * i);
+		psb(1, 0x1008);
+		spoil();
+	}
+	rig.sink.steps = take;
+	assert_int_equal(tc_pt_flow_run(&rig.capture, &rig.import, &rig.sink, &rig.totals, &error),
+			 0);
+	assert_in_range(rig.totals.gaps, count, 3 * count);
+	assert_int_equal(rig.totals.instructions, 0);
+	assert_int_equal(rig.import.nr_problems, 1);
+}
+
+/* Looking for the end of each anew would take a minute. */
+static void tracing_that_only_ever_starts_is_cut_in_one_pass(void **state)
+{
+	struct tc_pt_attribution attribution;
+	struct tc_error error;
+
+	(void)state;
+	ran(0, 100, 300);
+	ran(1, 302, 900);
+	psb(150, 0);
+	for (int i = 0; i < 300000; i++)
+		put((struct pt_packet){ ppt_tip_pge, .payload.ip = { pt_ipc_update_16, 0x1008 } });
+	at(400);
+	put_ip(ppt_tip_pge, 0x1008);
+	assert_int_equal(tc_pt_flow_attribute(&rig.capture, &attribution, &error), 0);
+	assert_int_equal(attribution.split, 1);
+}
+
+static int stop(void *context, uint32_t thread, uint32_t cpu, const struct tc_pt_step *steps,
+		size_t count)
+{
+	take(context, thread, cpu, steps, count);
+	return -ECANCELED;
+}
+
+static void large_blocks_are_all_decoded_in_order(void **state)
+{
+	(void)state;
+	for (uint32_t cpu = 0; cpu < NR_CPUS; cpu++) {
+		on_cpu(cpu);
+		ran(0, 100 + 1000 * cpu, 900 + 1000 * cpu);
+		for (uint32_t i = 0; i < 3; i++) {
+			psb(200 + 1000 * cpu + 100 * i, cpu ? 0x1006 : 0x1008);
+			if (cpu)
+				tnt("0");
+			put_ip(ppt_tip_pgd, 0);
+			for (int j = 0; j < BUFFER_SIZE / 4; j++)
+				put((struct pt_packet){ .type = ppt_pad });
+		}
+	}
+	expect(SYSCALL SYSCALL SYSCALL FALL FALL FALL, "", "");
+}
+
+static void blocks_do_not_pile_up_while_the_clock_stands_still(void **state)
+{
+	struct tc_error error;
+
+	(void)state;
+	ran(0, 100, 900);
+	for (int i = 0; i < 2000; i++) {
+		psb(99, 0x1008);
+		put_ip(ppt_tip_pgd, 0);
+	}
+	rig.sink.steps = stop;
+	assert_int_equal(tc_pt_flow_run(&rig.capture, &rig.import, &rig.sink, &rig.totals, &error),
+			 -ECANCELED);
+	assert_string_equal(rig.story[0], SYSCALL);
+	assert_in_range(rig.totals.decoded_blocks, 1, 1000);
+}
+
 #define TEST(name) cmocka_unit_test_setup_teardown(name, set_up, tear_down)
 
 int main(void)
@@ -505,6 +738,16 @@ int main(void)
 		TEST(a_loop_without_packets_ends),
 		TEST(a_lost_switch_is_a_gap_in_both_threads),
 		TEST(only_the_blocks_asked_for_are_decoded),
+		TEST(a_loop_is_known_as_endless_once_it_comes_round),
+		TEST(code_of_32_bits_is_read_as_such_after_a_gap),
+		TEST(decoding_resumes_at_an_interrupt_out_of_a_missing_binary),
+		TEST(a_process_may_map_code_thousands_of_times),
+		TEST(large_blocks_are_all_decoded_in_order),
+		TEST(a_false_mode_spoils_no_later_block),
+		TEST(any_packets_give_the_same_steps_each_time),
+		TEST(blocks_without_a_time_cost_each_execution_few_gaps),
+		TEST(tracing_that_only_ever_starts_is_cut_in_one_pass),
+		TEST(blocks_do_not_pile_up_while_the_clock_stands_still),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

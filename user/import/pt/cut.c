@@ -61,6 +61,16 @@ static bool continues(const struct tc_pt_capture *capture, size_t block)
 	       buffer_of(capture, block)->thread == buffer_of(capture, block + 1)->thread;
 }
 
+/* Blocks in a row that have no usable time all span the same executions. */
+static void follow_bad_time(struct tc_pt_span *span, const struct tc_pt_span *before)
+{
+	span->covered = before->covered || before->first != before->last;
+	if (span->covered)
+		return;
+	span->first = span->last = before->first;
+	span->order = before->order;
+}
+
 struct tc_pt_span *tc_pt_spans(const struct tc_pt_capture *capture)
 {
 	const struct tc_pt_block *blocks = capture->blocks.items;
@@ -85,8 +95,12 @@ struct tc_pt_span *tc_pt_spans(const struct tc_pt_capture *capture)
 		span->to = UINT64_MAX;
 		if (continues(capture, i))
 			span->to = span[1].bad_time ? span[1].to : span[1].from;
-		if (buffer_of(capture, i)->thread == TC_PT_NONE && span->from)
-			find_executions(capture, buffer_of(capture, i)->cpu, span);
+	}
+	for (size_t i = 0; i < capture->blocks.count; i++) {
+		if (spans[i].bad_time && i && continues(capture, i - 1) && spans[i - 1].bad_time)
+			follow_bad_time(&spans[i], &spans[i - 1]);
+		else if (buffer_of(capture, i)->thread == TC_PT_NONE && spans[i].from)
+			find_executions(capture, buffer_of(capture, i)->cpu, &spans[i]);
 	}
 	return spans;
 }
@@ -111,6 +125,15 @@ void tc_pt_block_drop(const struct tc_pt_capture *capture, uint32_t block)
 
 	if (place->offset / DROP_SIZE != end / DROP_SIZE || end == buffer->size)
 		tc_pt_drop_pages(buffer->data + start, end - start);
+}
+
+/* libipt tells of a new mode before a plain branch, but after a header, an enable or an interrupt. */
+static void change_mode(struct tc_pt_mark *mark, struct tc_pt_mark *last,
+			const struct pt_event *event)
+{
+	mark->mode = event->variant.exec_mode.mode;
+	if (!event->ip_suppressed && last->ip == event->variant.exec_mode.ip)
+		last->mode = mark->mode;
 }
 
 static void describe_event(struct tc_pt_mark *mark, const struct pt_event *event)
@@ -140,7 +163,8 @@ static void describe_event(struct tc_pt_mark *mark, const struct pt_event *event
 }
 
 /* Takes whatever comes next: without the code, nothing says which kind of branch to ask for. */
-static int next_mark(struct pt_query_decoder *decoder, int status, struct tc_pt_mark *mark)
+static int next_mark(struct pt_query_decoder *decoder, int status, struct tc_pt_mark *mark,
+		     struct tc_pt_mark *last)
 {
 	struct pt_event event;
 	int taken;
@@ -149,6 +173,8 @@ static int next_mark(struct pt_query_decoder *decoder, int status, struct tc_pt_
 	if (status & pts_event_pending) {
 		status = pt_qry_event(decoder, &event, sizeof(event));
 		if (status >= 0) {
+			if (event.type == ptev_exec_mode)
+				change_mode(mark, last, &event);
 			describe_event(mark, &event);
 			mark->tsc = event.tsc;
 		}
@@ -164,11 +190,27 @@ static int next_mark(struct pt_query_decoder *decoder, int status, struct tc_pt_
 	return status;
 }
 
+static void link_marks(struct tc_pt_cut *cut)
+{
+	uint32_t enable = cut->marks.count, disable = cut->marks.count;
+
+	for (size_t i = cut->marks.count; i--;) {
+		struct tc_pt_mark *mark = &cut->marks.items[i];
+
+		mark->next_enable = enable;
+		mark->next_disable = disable;
+		if (mark->kind == TC_PT_MARK_ENABLE)
+			enable = i;
+		else if (mark->kind == TC_PT_MARK_DISABLE)
+			disable = i;
+	}
+}
+
 int tc_pt_cut_scan(struct tc_pt_cut *cut, const struct tc_pt_capture *capture,
 		   const struct tc_pt_span *span)
 {
 	const struct pt_config config = tc_pt_block_config(capture, span->block);
-	struct tc_pt_mark mark = { .tsc = span->from };
+	struct tc_pt_mark mark = { .tsc = span->from, .mode = ptem_64bit };
 	struct pt_query_decoder *decoder;
 	int status, ret;
 
@@ -179,15 +221,16 @@ int tc_pt_cut_scan(struct tc_pt_cut *cut, const struct tc_pt_capture *capture,
 		return -ENOMEM;
 	status = pt_qry_sync_set(decoder, &mark.ip, 0);
 	ret = tc_array_push(&cut->marks, mark);
-	while (!ret && status >= 0) {
+	while (!ret && status >= 0 && cut->marks.count < UINT32_MAX) {
 		const uint64_t before = mark.tsc;
 
-		mark = (struct tc_pt_mark){ .kind = TC_PT_MARK_TIME };
-		status = next_mark(decoder, status, &mark);
+		mark = (struct tc_pt_mark){ .kind = TC_PT_MARK_TIME, .mode = mark.mode };
+		status = next_mark(decoder, status, &mark, &cut->marks.items[cut->marks.count - 1]);
 		mark.tsc = MAX(before, MIN(mark.tsc, span->to));
 		if (status >= 0 && (mark.kind != TC_PT_MARK_TIME || mark.tsc != before))
 			ret = tc_array_push(&cut->marks, mark);
 	}
+	link_marks(cut);
 	cut->damaged = status != -pte_eos;
 	pt_qry_free_decoder(decoder);
 	return ret;
@@ -199,18 +242,23 @@ static bool stops(const struct tc_pt_mark *mark)
 	return mark->kind == TC_PT_MARK_DISABLE || (mark->kind == TC_PT_MARK_START && !mark->ip);
 }
 
-/* The next mark after @index that is of @kind, or the number of marks. */
-static size_t find_mark(const struct tc_pt_cut *cut, size_t index, enum tc_pt_mark_kind kind)
+/* Where the pause began that the mark at @index ends, or else @index. */
+static size_t find_pause(const struct tc_pt_cut *cut, size_t index)
 {
-	while (++index < cut->marks.count && cut->marks.items[index].kind != kind)
-		;
+	const struct tc_pt_mark *marks = cut->marks.items;
+
+	if (marks[index].kind != TC_PT_MARK_ENABLE)
+		return index;
+	for (size_t i = index; i-- && marks[i].kind != TC_PT_MARK_ENABLE;)
+		if (!i || stops(&marks[i]))
+			return i;
 	return index;
 }
 
 /* Whether the block begins in kernel code that turns tracing off before the switch at @in. */
 static bool is_leaving(const struct tc_pt_cut *cut, uint64_t in)
 {
-	const size_t stop = find_mark(cut, 0, TC_PT_MARK_DISABLE);
+	const size_t stop = cut->marks.items[0].next_disable;
 
 	return tc_address_is_kernel(cut->marks.items[0].ip) && stop < cut->marks.count &&
 	       cut->marks.items[stop].tsc <= in;
@@ -240,7 +288,7 @@ static size_t find_switch(const struct tc_pt_cut *cut, const struct tc_pt_span *
 		if (from > in && from - in > least)
 			break;
 		if (stops(&marks[i])) {
-			at = find_mark(cut, i, TC_PT_MARK_ENABLE);
+			at = marks[i].next_enable;
 			to = at < cut->marks.count ? marks[at].tsc : span->to;
 		} else if (!i && from > middle && !is_leaving(cut, in)) {
 			return 0;
@@ -294,9 +342,9 @@ static int add_pieces(struct tc_pt_cut *cut, const struct tc_pt_capture *capture
 	int ret = 0;
 
 	if (index < end && stops(&marks[index]))
-		index = find_mark(cut, index, TC_PT_MARK_ENABLE);
-	for (; !ret && index < end; index = find_mark(cut, index, TC_PT_MARK_ENABLE)) {
-		const size_t stop = find_mark(cut, index, TC_PT_MARK_DISABLE);
+		index = marks[index].next_enable;
+	for (; !ret && index < end; index = marks[index].next_enable) {
+		const size_t stop = marks[index].next_disable;
 		const uint64_t to = stop < cut->marks.count ? marks[stop].tsc : span->to;
 		const bool near = distance(marks[index].tsc, to, owner->start, owner->end) <=
 				  slack_of(capture);
@@ -306,11 +354,10 @@ static int add_pieces(struct tc_pt_cut *cut, const struct tc_pt_capture *capture
 	return ret;
 }
 
-/* After damage, only the switch records say whose the rest of the block was. */
+/* After damage, only the switch records say whose the block was, @from that time on. */
 static int add_unread(struct tc_pt_cut *cut, const struct tc_pt_capture *capture,
-		      const struct tc_pt_span *span)
+		      const struct tc_pt_span *span, uint64_t from)
 {
-	const uint64_t from = cut->marks.items[cut->marks.count - 1].tsc;
 	int ret = 0;
 
 	for (uint32_t i = span->first; !ret && i <= span->last; i++) {
@@ -337,19 +384,17 @@ static int cut_at_switches(struct tc_pt_cut *cut, const struct tc_pt_capture *ca
 
 		/* The search starts one mark back, at the pause that may cover this switch too. */
 		if (i < span->last && index < end) {
-			size_t from = index;
-
-			if (cut->marks.items[index].kind == TC_PT_MARK_ENABLE)
-				while (from && !stops(&cut->marks.items[from]))
-					from--;
-			end = find_switch(cut, span, from, MIN(it->end, it[1].start), it[1].start,
+			end = find_switch(cut, span, find_pause(cut, index),
+					  MIN(it->end, it[1].start), it[1].start,
 					  slack_of(capture));
 			end = MAX(end, index);
 		}
 		ret = add_pieces(cut, capture, span, i, index, end);
 		index = end;
 	}
-	return ret ?: cut->damaged ? add_unread(cut, capture, span) : 0;
+	if (ret || !cut->damaged)
+		return ret;
+	return add_unread(cut, capture, span, cut->marks.items[cut->marks.count - 1].tsc);
 }
 
 int tc_pt_cut_block(struct tc_pt_cut *cut, const struct tc_pt_capture *capture,
@@ -366,7 +411,9 @@ int tc_pt_cut_block(struct tc_pt_cut *cut, const struct tc_pt_capture *capture,
 					     start, TC_PT_NONE,
 					     buffer_of(capture, span->block)->thread });
 	only = &capture->executions.items[span->first];
-	if (span->first != span->last || span->from < only->start || span->to > only->end)
+	if (span->bad_time && span->first != span->last)
+		ret = add_unread(cut, capture, span, span->from);
+	else if (span->first != span->last || span->from < only->start || span->to > only->end)
 		ret = cut_at_switches(cut, capture, span);
 	return ret ?: cut->pieces.count ? 0 : add_piece(cut, capture, &start, span->first);
 }

@@ -15,6 +15,7 @@ struct tc_pt_span {
 	uint64_t from, to;    /* its time and the next block's, which is UINT64_MAX if none */
 	uint64_t order;	      /* no piece of it comes before this time */
 	bool bad_time;	      /* its own time contradicts its neighbours' */
+	bool covered;	      /* so does the one before, whose gaps stand for both */
 };
 
 enum tc_pt_mark_kind {
@@ -30,8 +31,10 @@ enum tc_pt_mark_kind {
 struct tc_pt_mark {
 	uint64_t at, after; /* where libipt stood before and after it */
 	uint64_t tsc;
-	uint64_t ip; /* where execution goes on, or 0 */
+	uint64_t ip;			    /* where execution goes on, or 0 */
+	uint32_t next_enable, next_disable; /* indexes; the number of marks if there is none */
 	enum tc_pt_mark_kind kind;
+	enum pt_exec_mode mode; /* of the code at @ip */
 };
 
 /* It lasts from its mark to the next piece's. */

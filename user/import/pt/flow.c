@@ -12,6 +12,11 @@
 
 /* Leaves room among the import's problems for other kinds. */
 #define MISSING_FILES_MAX 16
+/* No CPU writes so many blocks and bytes within TC_PT_SLACK_NS, unless its clock stands still. */
+#define HELD_BLOCKS_MAX 64
+#define HELD_BYTES_MAX (256U << 10)
+/* What a block counts for beside its packets. */
+#define HELD_OVERHEAD 256
 
 /* A decoded block whose later parts may have to wait for other CPUs' blocks. */
 struct held {
@@ -202,6 +207,22 @@ static void retire(struct flow *flow, struct held *held)
 	memmove(held, held + 1, (end - held) * sizeof(*held));
 }
 
+static bool holds_too_many(const struct flow *flow)
+{
+	const uint32_t cpu = buffer_of(flow, flow->held.items[flow->held.count - 1].span)->cpu;
+	uint64_t count = 0, bytes = 0;
+
+	for (size_t i = 0; i < flow->held.count; i++) {
+		const struct tc_pt_span *span = flow->held.items[i].span;
+
+		if (buffer_of(flow, span)->cpu != cpu)
+			continue;
+		count++;
+		bytes += flow->capture->blocks.items[span->block].size + HELD_OVERHEAD;
+	}
+	return count > HELD_BLOCKS_MAX && bytes > HELD_BYTES_MAX;
+}
+
 static int deliver_until(struct flow *flow, uint64_t limit)
 {
 	int ret = 0;
@@ -212,7 +233,7 @@ static int deliver_until(struct flow *flow, uint64_t limit)
 		for (size_t i = 1; i < flow->held.count; i++)
 			if (order_of(flow, &flow->held.items[i]) < order_of(flow, first))
 				first = &flow->held.items[i];
-		if (order_of(flow, first) > limit)
+		if (order_of(flow, first) > limit && !holds_too_many(flow))
 			break;
 		ret = deliver_part(flow, first);
 		if (first->next == first->decoded.parts.count)
@@ -283,7 +304,7 @@ static size_t choose(struct flow *flow, struct tc_pt_span *spans)
 								it->tid, it->comm);
 	}
 	for (size_t i = 0; i < flow->capture->blocks.count; i++)
-		if (is_wanted(flow, &spans[i]) || is_start(flow, &spans[i]))
+		if (!spans[i].covered && (is_wanted(flow, &spans[i]) || is_start(flow, &spans[i])))
 			spans[count++] = spans[i];
 	qsort(spans, count, sizeof(*spans), compare_spans);
 	return count;

@@ -5,7 +5,7 @@
 
 #include "import/pt/capture.h"
 
-/* A loop that needs no packets ends after this many instructions. */
+/* Code that needs no packets becomes a gap once it comes round, or after this many instructions. */
 #define TC_PT_LOOP_LIMIT 500000
 /* The rest of a block that has more steps than this becomes a gap. */
 #define TC_PT_BLOCK_STEPS_LIMIT (1U << 24)

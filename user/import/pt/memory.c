@@ -78,6 +78,31 @@ static uint64_t time_of(const struct tc_pt_capture *capture, const struct tc_tra
 						    0;
 }
 
+/* Lays the mappings that were made from @since to @tsc over the view. */
+static int add_made(struct tc_pt_memory *memory, struct tc_pt_view *view, uint64_t since,
+		    uint64_t tsc)
+{
+	const struct tc_pt_capture *capture = memory->capture;
+	int ret = 0;
+
+	view->serial = ++memory->serial;
+	view->until = UINT64_MAX;
+	for (size_t i = 0; !ret && i < capture->mappings.count; i++) {
+		uint64_t made;
+
+		if (!belongs(&capture->mappings.items[i], view))
+			continue;
+		made = time_of(capture, &capture->mappings.items[i]);
+		if (made > tsc) {
+			view->until = MIN(view->until, made);
+		} else if (made >= since) {
+			view->from = MAX(view->from, made);
+			ret = add_mapping(memory, view, i);
+		}
+	}
+	return ret;
+}
+
 /* The packets' time lags, so where nothing is mapped yet, the next mapping to come counts. */
 static int fill_view(struct tc_pt_memory *memory, struct tc_pt_view *view, uint64_t tsc)
 {
@@ -85,33 +110,23 @@ static int fill_view(struct tc_pt_memory *memory, struct tc_pt_view *view, uint6
 	const struct tc_trace_mapping *all = capture->mappings.items;
 	int ret = 0;
 
-	for (size_t i = capture->mappings.count; !ret && i--;) {
-		if (!belongs(&all[i], view) || time_of(capture, &all[i]) <= tsc)
-			continue;
-		view->until = MIN(view->until, time_of(capture, &all[i]));
-		ret = add_mapping(memory, view, i);
-	}
-	for (size_t i = 0; !ret && i < capture->mappings.count; i++) {
-		if (!belongs(&all[i], view) || time_of(capture, &all[i]) > tsc)
-			continue;
-		view->from = MAX(view->from, time_of(capture, &all[i]));
-		ret = add_mapping(memory, view, i);
-	}
-	return ret;
+	for (size_t i = capture->mappings.count; !ret && i--;)
+		if (belongs(&all[i], view) && time_of(capture, &all[i]) > tsc)
+			ret = add_mapping(memory, view, i);
+	return ret ?: add_made(memory, view, 0, tsc);
 }
 
 const struct tc_pt_view *tc_pt_memory_view(struct tc_pt_memory *memory, uint32_t pid, uint64_t tsc)
 {
 	struct tc_pt_view *view = &memory->views[pid % NR_VIEWS];
 
-	if (view->image && view->pid == pid && tsc >= view->from && tsc < view->until)
-		return view;
+	/* libipt takes quadratic time to fill an image, so one is kept while time goes forward. */
+	if (view->image && view->pid == pid && tsc >= view->from)
+		return tsc < view->until || !add_made(memory, view, view->until, tsc) ? view : NULL;
 	pt_image_free(view->image);
 	view->image = pt_image_alloc(NULL);
 	view->pid = pid;
-	view->serial = ++memory->serial;
 	view->from = 0;
-	view->until = UINT64_MAX;
 	view->mappings.count = 0;
 	return view->image && !fill_view(memory, view, tsc) ? view : NULL;
 }
@@ -184,13 +199,14 @@ const struct tc_pt_instruction *tc_pt_memory_instruction(struct tc_pt_memory *me
 	struct tc_pt_instruction *known = &memory->instructions[(ip ^ ip >> 14) % NR_INSTRUCTIONS];
 	ZydisDecodedInstruction decoded;
 
-	if (known->ip == ip && known->view == view->serial)
+	if (known->ip == ip && known->view == view->serial && known->mode == mode)
 		return known;
 	if (!read_instruction(memory, view, ip, mode, &decoded))
 		return NULL;
 	*known = (struct tc_pt_instruction){
 		.ip = ip,
 		.view = view->serial,
+		.mode = mode,
 		.size = decoded.length,
 		.kind = kind_of(&decoded),
 		.conditional = decoded.meta.category == ZYDIS_CATEGORY_COND_BR,

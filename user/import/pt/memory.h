@@ -17,6 +17,7 @@ struct tc_pt_view {
 struct tc_pt_instruction {
 	uint64_t ip;
 	uint32_t view; /* a serial */
+	uint8_t mode;  /* enum pt_exec_mode */
 	uint8_t size;
 	uint8_t kind; /* enum tc_pt_step_kind */
 	bool conditional;

@@ -8,6 +8,10 @@
 
 #define THREADS_MAX 8
 #define SLOTS_PER_THREAD 4
+/* A byte of packets may take 200 as steps, so only this many are decoded ahead of the caller. */
+#define AHEAD_BYTES (1U << 20)
+/* The memory of a block with more steps than this is not kept for the next. */
+#define SPARE_STEPS_MAX (1U << 18)
 
 struct slot {
 	struct tc_pt_decoded decoded;
@@ -25,9 +29,15 @@ struct tc_pt_pool {
 	pthread_mutex_t lock;
 	pthread_cond_t room, ready;
 	size_t claimed, taken;
+	uint64_t ahead; /* the size of the blocks between those two */
 	bool closing;
 	struct slot slots[THREADS_MAX * SLOTS_PER_THREAD];
 };
+
+static uint64_t size_of(const struct tc_pt_pool *pool, size_t index)
+{
+	return pool->walker.capture->blocks.items[pool->spans[index].block].size;
+}
 
 /* Called with the lock, which it drops meanwhile. Returns false if there is nothing to do now. */
 static bool decode_next(struct tc_pt_pool *pool, struct tc_pt_walker *walker)
@@ -35,9 +45,11 @@ static bool decode_next(struct tc_pt_pool *pool, struct tc_pt_walker *walker)
 	const size_t index = pool->claimed;
 	struct slot *slot = &pool->slots[index % pool->nr_slots];
 
-	if (index == pool->count || index - pool->taken == pool->nr_slots)
+	if (index == pool->count || index - pool->taken == pool->nr_slots ||
+	    pool->ahead >= AHEAD_BYTES)
 		return false;
 	pool->claimed++;
+	pool->ahead += size_of(pool, index);
 	pthread_mutex_unlock(&pool->lock);
 	slot->ret = tc_pt_walk(walker, &pool->spans[index], &slot->decoded);
 	pthread_mutex_lock(&pool->lock);
@@ -93,9 +105,13 @@ struct tc_pt_pool *tc_pt_pool_open(const struct tc_pt_capture *capture,
 int tc_pt_pool_take(struct tc_pt_pool *pool, struct tc_pt_decoded *decoded)
 {
 	struct slot *slot = &pool->slots[pool->taken % pool->nr_slots];
-	const struct tc_pt_decoded spare = *decoded;
+	struct tc_pt_decoded spare = *decoded;
 	int ret;
 
+	if (spare.steps.capacity > SPARE_STEPS_MAX) {
+		tc_pt_decoded_release(&spare);
+		spare = (struct tc_pt_decoded){ 0 };
+	}
 	pthread_mutex_lock(&pool->lock);
 	while (!slot->ready)
 		if (!decode_next(pool, &pool->walker))
@@ -103,8 +119,8 @@ int tc_pt_pool_take(struct tc_pt_pool *pool, struct tc_pt_decoded *decoded)
 	*decoded = slot->decoded;
 	ret = slot->ret;
 	*slot = (struct slot){ .decoded = spare };
-	pool->taken++;
-	pthread_cond_signal(&pool->room);
+	pool->ahead -= size_of(pool, pool->taken++);
+	pthread_cond_broadcast(&pool->room);
 	pthread_mutex_unlock(&pool->lock);
 	return ret;
 }

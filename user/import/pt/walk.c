@@ -26,9 +26,13 @@ struct walk {
 	uint64_t ip;	      /* of the latest run */
 	uint64_t unguided;    /* instructions since the last that needed a packet */
 	size_t loop_start;    /* the number of steps back then */
+	uint64_t landmark;    /* a branch among them, to which a loop would come back */
+	uint64_t landmark_at; /* @unguided back then */
+	bool endless;	      /* they are to be forgotten */
 	bool conditional;     /* the last step ends in a branch whose way is still unknown */
 	bool in_header;	      /* the block's own MODE.Exec is still to come */
 	bool awaits_header;   /* the next block's is still to come */
+	uint8_t modes;	      /* a bit for each enum pt_exec_mode that it has met */
 	bool paused;
 	bool restarted;
 	enum tc_pt_gap cause; /* of the last restart */
@@ -186,6 +190,7 @@ static int apply_event(struct walk *walk, const struct pt_event *event, uint64_t
 		walk->paused = event->ip_suppressed;
 		return add_gap(walk, TC_PT_GAP_OVERFLOW);
 	case ptev_exec_mode:
+		walk->modes |= 1U << event->variant.exec_mode.mode;
 		if (!event->status_update)
 			return 0;
 		if (walk->in_header || offset < walk->size) {
@@ -238,6 +243,20 @@ static bool extend_run(struct walk *walk, const struct pt_block *block,
 	return true;
 }
 
+/* Brent's search for a cycle. Only branches count, as only they always end one of libipt's runs. */
+static bool comes_round(struct walk *walk, const struct tc_pt_instruction *last)
+{
+	if (last->kind == TC_PT_STEP_STRAIGHT)
+		return false;
+	if (walk->landmark_at && walk->landmark == last->ip)
+		return true;
+	if (walk->unguided >= 2 * walk->landmark_at) {
+		walk->landmark = last->ip;
+		walk->landmark_at = walk->unguided;
+	}
+	return false;
+}
+
 static int add_run(struct walk *walk, const struct pt_block *block)
 {
 	const struct tc_pt_instruction *last = tc_pt_memory_instruction(walk->walker->memory,
@@ -248,10 +267,14 @@ static int add_run(struct walk *walk, const struct pt_block *block)
 	if (!last)
 		return -pte_nomap;
 	arrive(walk, block->ip);
-	if (!walk->unguided)
+	if (!walk->unguided) {
 		walk->loop_start = walk->out->steps.count;
+		walk->landmark_at = 0;
+	}
 	walk->unguided = last->direct ? walk->unguided + block->ninsn : 0;
-	if (walk->unguided > TC_PT_LOOP_LIMIT || walk->out->steps.count >= TC_PT_BLOCK_STEPS_LIMIT)
+	walk->endless = last->direct &&
+			(walk->unguided > TC_PT_LOOP_LIMIT || comes_round(walk, last));
+	if (walk->endless || walk->out->steps.count >= TC_PT_BLOCK_STEPS_LIMIT)
 		return STATUS_ENDLESS;
 	walk->conditional = last->conditional;
 	if (extend_run(walk, block, last))
@@ -314,27 +337,46 @@ static int decode(struct walk *walk, const struct pt_config *config, uint64_t *e
 	return status;
 }
 
-/* Reads the packet at @offset or, for a PSB, the whole header. Returns its size, or 0. */
-static uint64_t measure(const struct pt_config *config, uint64_t offset, bool *has_mode)
+/* Returns the size of the header that @config starts with, or 0 if it is incomplete. */
+static uint64_t measure_header(const struct pt_config *config, bool *has_mode)
 {
 	struct pt_packet_decoder *decoder = pt_pkt_alloc_decoder(config);
-	bool header = false, complete = false;
+	bool complete = false;
 	struct pt_packet packet;
 	uint64_t size = 0;
 
 	if (!decoder)
 		return 0;
-	if (pt_pkt_sync_set(decoder, offset) >= 0) {
+	if (pt_pkt_sync_set(decoder, 0) >= 0) {
 		while (!complete && pt_pkt_next(decoder, &packet, sizeof(packet)) > 0) {
-			header |= packet.type == ppt_psb;
-			complete = !header || packet.type == ppt_psbend || packet.type == ppt_ovf;
+			complete = packet.type == ppt_psbend || packet.type == ppt_ovf;
 			size += packet.size;
-			if (has_mode && packet.type == ppt_mode)
+			if (packet.type == ppt_mode)
 				*has_mode |= packet.payload.mode.leaf == pt_mol_exec;
 		}
 	}
 	pt_pkt_free_decoder(decoder);
 	return complete ? size : 0;
+}
+
+/* The offset after the packet with @mark's address, which a MODE or the like may precede. */
+static uint64_t end_of_target(const struct pt_config *config, const struct tc_pt_mark *mark)
+{
+	struct pt_packet_decoder *decoder = pt_pkt_alloc_decoder(config);
+	uint64_t offset = mark->at, end = mark->after;
+	struct pt_packet packet;
+
+	if (decoder && pt_pkt_sync_set(decoder, offset) >= 0) {
+		while (offset <= mark->after && pt_pkt_next(decoder, &packet, sizeof(packet)) > 0) {
+			offset += packet.size;
+			if (packet.type == ppt_tip || packet.type == ppt_tip_pge) {
+				end = offset;
+				break;
+			}
+		}
+	}
+	pt_pkt_free_decoder(decoder);
+	return end;
 }
 
 /* In a copy of the block, puts a header and an enable in place of all up to @mark's packet. */
@@ -344,11 +386,12 @@ static int prepare_restart(struct walk *walk, const struct tc_pt_mark *mark,
 	const struct pt_packet packets[] = {
 		{ .type = ppt_psb },
 		{ .type = ppt_psbend },
-		{ .type = ppt_mode, .payload.mode = { pt_mol_exec, .bits.exec.csl = 1 } },
+		{ .type = ppt_mode,
+		  .payload.mode = { pt_mol_exec, .bits.exec = pt_set_exec_mode(mark->mode) } },
 		{ .type = ppt_tip_pge, .payload.ip = { pt_ipc_full, mark->ip } },
 	};
 	const size_t size = walk->config.end - walk->config.begin;
-	const uint64_t rest = mark->at + measure(&walk->config, mark->at, NULL);
+	const uint64_t rest = end_of_target(&walk->config, mark);
 	struct tc_pt_walker *walker = walk->walker;
 	struct pt_encoder *encoder;
 
@@ -401,7 +444,7 @@ static int restart(struct walk *walk, uint64_t offset, struct pt_config *config)
 		if (ret)
 			break;
 		if (tc_pt_memory_instruction(walk->walker->memory, walk->view, mark->ip,
-					     ptem_64bit))
+					     mark->mode))
 			return prepare_restart(walk, mark, config);
 		walk->ip = mark->ip;
 		ret = add_gap(walk, TC_PT_GAP_NO_BINARY);
@@ -434,7 +477,8 @@ static void forget_loop(struct walk *walk)
 {
 	struct tc_pt_part *part = current_part(walk);
 
-	if (walk->unguided > TC_PT_LOOP_LIMIT) {
+	if (walk->endless) {
+		walk->endless = false;
 		walk->out->steps.count = walk->loop_start;
 		part->count = walk->loop_start - part->first;
 	}
@@ -473,14 +517,25 @@ static void set_bounds(struct walk *walk)
 	walk->config = tc_pt_block_config(capture, index);
 	walk->config.flags.variant.block.end_on_call = 1;
 	walk->config.flags.variant.block.end_on_jump = 1;
-	measure(&walk->config, 0, &walk->in_header);
+	measure_header(&walk->config, &walk->in_header);
 	if (index + 1 < capture->blocks.count && block[1].buffer == block->buffer) {
 		const struct pt_config next = tc_pt_block_config(capture, index + 1);
-		const uint64_t size = measure(&next, 0, &walk->awaits_header);
+		const uint64_t size = measure_header(&next, &walk->awaits_header);
 
 		walk->config.end += size;
 		walk->awaits_header &= size > 0;
 	}
+}
+
+/* libipt's cache keeps code as it first read it, so a false mode would spoil later blocks too. */
+static bool doubts_mode(const struct walk *walk)
+{
+	if (!(walk->modes & ~(1U << ptem_64bit)))
+		return false;
+	for (size_t i = 0; i < walk->out->faults.count; i++)
+		if (walk->out->faults.items[i].gap == TC_PT_GAP_DAMAGED)
+			return true;
+	return walk->modes & ~(1U << ptem_64bit | 1U << ptem_32bit);
 }
 
 int tc_pt_walk(struct tc_pt_walker *walker, const struct tc_pt_span *span,
@@ -509,6 +564,10 @@ int tc_pt_walk(struct tc_pt_walker *walker, const struct tc_pt_span *span,
 		ret = add_gap(&walk, TC_PT_GAP_DAMAGED) ?: skip_pieces(&walk, UINT64_MAX);
 	else if (!ret)
 		ret = decode_block(&walk);
+	if (doubts_mode(&walk)) {
+		tc_pt_memory_close(walker->memory);
+		walker->memory = NULL;
+	}
 	return ret ? -ENOMEM : 0;
 }
 
