@@ -186,3 +186,27 @@ calls_of() {
 	turn='1 resume return,3 body unwound,4 leaf return'
 	assert_equal "$(calls_of ./swap 'main|resume|body|leaf')" "0 main return,$turn,$turn"
 }
+
+@test "the vDSO is a gap without its image, and a call with it" {
+	cat >clock.c <<-'EOF'
+		#include <time.h>
+		void leaf(void) {}
+		int main(void) { struct timespec now; clock_gettime(CLOCK_MONOTONIC, &now); leaf(); }
+	EOF
+	cc clock.c -o clock
+	"$PROGRAMS/step_pt" -q -f main capture ./clock
+	python3 - <<-'EOF'
+		span = next(line for line in open("/proc/self/maps") if "[vdso]" in line).split()[0]
+		start, end = (int(bound, 16) for bound in span.split("-"))
+		with open("/proc/self/mem", "rb", 0) as memory, open("capture/vdso.so", "wb") as image:
+		    memory.seek(start)
+		    image.write(memory.read(end - start))
+	EOF
+	run -3 --separate-stderr tracectl check capture 'count(main) == 1'
+	[[ $stderr =~ at\ (0x[0-9a-f]+): ]]
+	base=$((BASH_REMATCH[1] - 0x$(nm -D capture/vdso.so | awk '/ __vdso_clock_gettime@/ { print $1 }')))
+	jq --arg base "$base" '.processes[0].modules += [{systemPath: "[vdso]", file: "vdso.so",
+		loadAddress: $base}]' capture/trace.json >capture/whole.json
+	tracectl check capture/whole.json 'count(main) == 1' 'count(leaf in main) == 1' \
+		'count(*clock_gettime in clock_gettime) == 1'
+}
