@@ -76,13 +76,13 @@ calls_of() {
 
 @test "threads gives each thread the time that it ran" {
 	for file in trace.json perf.data; do
-		tracectl threads --json "$BUSY/$file" >threads
-		assert_equal "$(jq '[.threads[].executions[]] | length' threads)" \
+		tracectl threads --json "$BUSY/$file" >listed
+		assert_equal "$(jq '[.threads[].executions[]] | length' listed)" \
 			"$(jq .executions "$BUSY.json")"
 		for runs in 1 2; do
 			tid=$((999 + runs))
 			assert_equal "$(jq ".threads[] | select(.tid == $tid) |
-				.running_ns - 200 * (.executions | length)" threads)" \
+				.running_ns - 200 * (.executions | length)" listed)" \
 				$((5 * $(wc -l <"$BUSY/$tid.truth") + 300 * runs))
 		done
 	done
@@ -118,10 +118,10 @@ calls_of() {
 	diff <(tracectl export "$BUSY" --format ndjson | jq -cS .) \
 		<(tracectl show --json "$BUSY" | jq -cS 'del(.type, .estimated)')
 	assert_equal "$(tracectl export "$BUSY" --format csv | grep -c '^"fib",user,1000,1001,')" 354
-	tracectl export "$ALONE" --format folded >folded
-	grep -q ';main;one_round;chain_a;chain_b;chain_c [1-9]' folded
-	grep -q ';main;one_round;attempt;landed [1-9]' folded
-	assert_equal "$(awk '{ sum += $NF } END { print sum }' folded)" \
+	tracectl export "$ALONE" --format folded >stacks
+	grep -q ';main;one_round;chain_a;chain_b;chain_c [1-9]' stacks
+	grep -q ';main;one_round;attempt;landed [1-9]' stacks
+	assert_equal "$(awk '{ sum += $NF } END { print sum }' stacks)" \
 		"$(tracectl show --json "$ALONE" | jq 'select(.name == "main").dur_ns')"
 	for format in flamegraph html; do
 		tracectl export "$BUSY" --format "$format" -o picture
