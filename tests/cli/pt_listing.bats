@@ -92,3 +92,17 @@ flow() {
 	assert_equal "$(entries landed)" 'main,one_round,attempt,landed 9'
 	assert_equal "$(grep '^\[' contexts | grep -v '^\[main' | cut -d: -f1)" '[compare]'
 }
+
+@test "bytes that are no instruction are a gap, and the listing goes on" {
+	printf '.globl _start\n_start: nop; .byte 6; syscall; cld; syscall\n' >code.s
+	cc -nostdlib -static -Wl,-N,-Ttext=0x1000,--build-id=none,--no-warn-rwx-segments -o code code.s
+	# PSB, MODE.Exec, PSBEND, then a TIP.PGE and a TIP.PGD for each of 0x1000 and 0x1004.
+	python3 -c 'open("packets", "wb").write(bytes.fromhex(
+		"0282" * 8 + "9901 0223 5100100000 01 5104100000 01"))'
+	jq -n '{type: "intel-pt", cpuInfo: {vendor: "GenuineIntel", family: 6, model: 85, stepping: 4},
+		processes: [{pid: 1, threads: [{tid: 1, iptTrace: "packets"}],
+			modules: [{systemPath: "code", loadAddress: 4096}]}]}' >trace.json
+	tracectl show --instructions --json trace.json >out 2>warnings
+	assert_equal "$(jq -r '.text // .cause' out | xargs)" 'nop damaged cld syscall'
+	grep -q 'code has no instruction at offset' warnings
+}

@@ -17,7 +17,7 @@ struct printer {
 	struct tc_listed_cache cache;
 	struct tc_window window;
 	uint64_t first_ns;
-	bool found;
+	bool found, saw_false_code;
 
 	/* Where the steps at hand ran. */
 	const struct tc_pt_thread *thread, *headed;
@@ -92,6 +92,17 @@ static void print_gap(struct printer *printer, enum tc_pt_gap gap)
 	printf(printer->options->json ? ",\"cause\":\"%s\"}\n" : "-- gap: %s --\n", causes[gap]);
 }
 
+/* libipt only measures instructions, so damaged packets can lead it through what is none. */
+static int print_false_code(struct printer *printer)
+{
+	if (!printer->saw_false_code)
+		tc_cli_warn("%s: packets are damaged, or it is not the code that ran",
+			    printer->error->message);
+	printer->saw_false_code = true;
+	print_gap(printer, TC_PT_GAP_DAMAGED);
+	return 0;
+}
+
 static int print_run(struct printer *printer, const struct tc_pt_step *step)
 {
 	struct tc_listed *first = NULL, **link = &first;
@@ -104,7 +115,7 @@ static int print_run(struct printer *printer, const struct tc_pt_step *step)
 						       printer->ns, address, link, printer->error);
 
 			if (ret)
-				return ret;
+				return ret == -EILSEQ ? print_false_code(printer) : ret;
 		}
 		if ((*link)->length) {
 			start_line(printer, "{\"type\":\"instruction\"");

@@ -124,7 +124,7 @@ int tc_pt_listing_read(struct tc_pt_listing *listing, uint32_t pid, uint64_t ns,
 	find_mapping(listing->capture, pid, ns, address, instruction);
 	mapping = instruction->mapping;
 	if (!mapping)
-		return tc_fail(error, -ENOENT, "process %" PRIu32 " has no file at 0x%" PRIx64, pid,
+		return tc_fail(error, -EILSEQ, "process %" PRIu32 " has no file at 0x%" PRIx64, pid,
 			       address);
 	ret = get_file(listing, mapping, &file, error);
 	if (ret)

@@ -22,7 +22,7 @@ struct tc_pt_disassembly {
 	char text[128]; /* in AT&T syntax */
 };
 
-/* Reads the file each time, so keep the result. Fails if no instruction can be read there. */
+/* Reads the file each time, so keep the result. Returns -EILSEQ if no instruction is there. */
 int tc_pt_listing_read(struct tc_pt_listing *listing, uint32_t pid, uint64_t ns, uint64_t address,
 		       struct tc_pt_disassembly *instruction, struct tc_error *error);
 void tc_pt_listing_release(struct tc_pt_listing *listing);
