@@ -31,7 +31,9 @@ for truth in sorted(capture.glob("*.truth")):
         print(*(names[a] for a in run if a), sep="\n")
     first = 0
     for source, target in zip(run, run[1:]):
-        if target != source + sizes.get(source, 0):
+        if target == run[0]:  # the thread begins its next run, which no branch leads to
+            first = 0
+        elif target != source + sizes.get(source, 0):
             branches[source, target] += 1
             if first:
                 ranges[first, source] += 1

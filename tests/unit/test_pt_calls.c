@@ -78,6 +78,10 @@ static const struct {
 	{                                \
 		.kind = TC_PT_STEP_PAUSE \
 	}
+#define PAUSE_AT(at)                                    \
+	{                                               \
+		.first = (at), .kind = TC_PT_STEP_PAUSE \
+	}
 #define GAP(cause)                                     \
 	{                                              \
 		.kind = TC_PT_STEP_GAP, .gap = (cause) \
@@ -302,6 +306,11 @@ static void a_signal_handler_is_a_call(void **state)
 	(void)state;
 	EXPECT("interrupt b syscall a main", CALL(MAIN), RUN(A), INTERRUPT(A + 1), PAUSE, RET(B),
 	       SYSCALL(RESTORE), PAUSE, RET(A + 1), RET(MAIN + 1));
+	/* In a capture of user code alone, it follows a call, and then a return. */
+	EXPECT("b syscall a main", CALL(MAIN), PAUSE_AT(A), RET(B), SYSCALL(RESTORE), PAUSE, RET(A),
+	       RET(MAIN + 1));
+	EXPECT("a b syscall main", CALL(MAIN), RET(A), PAUSE_AT(MAIN + 1), RET(B), SYSCALL(RESTORE),
+	       PAUSE, RET(MAIN + 1));
 }
 
 static void gaps_keep_their_causes_and_pair_nothing(void **state)

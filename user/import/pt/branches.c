@@ -211,7 +211,10 @@ static int take_step(const struct reader *reader, struct thread *thread,
 		thread->returns.count = 0;
 		return ret;
 	}
-	if (step->kind == TC_PT_STEP_PAUSE || tc_address_is_kernel(step->first))
+	/* A branch that ends tracing went to untraced code, and not to where tracing resumes. */
+	if (step->kind == TC_PT_STEP_PAUSE && !step->first)
+		return thread->last.kind == TC_PT_STEP_STRAIGHT ? 0 : cut(reader, thread);
+	if (tc_address_is_kernel(step->first))
 		return 0;
 	if (step->tsc >= thread->next_mapping_tsc) {
 		ret = deliver_mappings(reader, thread, step->tsc);

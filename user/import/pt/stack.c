@@ -405,6 +405,17 @@ static void follow_step(struct tc_pt_stack *stack, const struct tc_pt_step *step
 		enter_kernel(stack, TC_PT_ID_SYSCALL);
 }
 
+/* An interrupt that pauses tracing shows where the last branch led, should a signal follow. */
+static void follow_pause(struct tc_pt_stack *stack, uint64_t at)
+{
+	if (at && stack->frames.count && stack->frames.count < TC_PT_DEPTH_MAX) {
+		arrive(stack, at);
+		stack->leaving = TC_PT_STEP_STRAIGHT;
+		stack->next = at;
+	}
+	stack->timing->stopped = true;
+}
+
 void tc_pt_stack_follow(struct tc_pt_stack *stack, const struct tc_pt_step *steps, size_t count)
 {
 	for (const struct tc_pt_step *step = steps; step < steps + count; step++) {
@@ -414,7 +425,7 @@ void tc_pt_stack_follow(struct tc_pt_stack *stack, const struct tc_pt_step *step
 		else if (step->kind == TC_PT_STEP_GAP)
 			lose(stack, step->gap);
 		else if (step->kind == TC_PT_STEP_PAUSE)
-			stack->timing->stopped = true;
+			follow_pause(stack, step->first);
 		else
 			follow_step(stack, step);
 	}
