@@ -27,7 +27,7 @@ flow() {
 
 @test "instructions have objdump's functions and offsets, and addr2line's lines" {
 	listing --json | jq -c \
-		'select(.binary // "" | endswith("/pt_subject")) | select(.function)' >own
+		'select(.binary // "" | endswith("/pt_subject")) | select(.function // ".plt" | test("[.@]plt") | not)' >own
 	diff <(jq -rs 'group_by(.tid)[][] | "\(.function)+\(.offset)"' own) <(truth names)
 	start=$(nm "$SUBJECT" | awk '$3 == "visit" { print $1 }')
 	assert_equal "$(jq -r 'select(.function == "visit" and .offset == 0) | .line' own | sort -u)" \

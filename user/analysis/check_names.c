@@ -94,6 +94,12 @@ static int refuse(const struct tc_checker *checker, const char *pattern)
 			       "nothing named '%.400s' was traced; did you mean '%s%s%.400s'?",
 			       pattern, layered ? tc_layer_name(suggestion.layer) : "",
 			       layered ? ":" : "", suggestion.nearest.best);
+	if (tc_trace_is_pt(tc_trace_meta(checker->trace)) && tc_trace_nr_problems(checker->trace))
+		return tc_fail(
+			checker->error, -ENOENT,
+			"nothing named '%.400s' was decoded, but not all of the capture could be; "
+			"'tracectl info FILE' lists its problems and missing binaries",
+			pattern);
 	return tc_fail(
 		checker->error, -ENOENT,
 		"nothing named '%.400s' was traced; a function must not be inlined or skipped%s; "

@@ -135,7 +135,7 @@ static int find_node(struct sweep *sweep, struct tc_map *map, uint64_t key,
 
 static int begin_thread(struct sweep *sweep, const struct tc_thread *thread)
 {
-	const char *name = thread->comm[0] ? thread->comm : "[unnamed]";
+	const char *name = tc_thread_name(thread->comm);
 	int ret = leave_until(sweep, 0);
 
 	if (ret)

@@ -62,6 +62,7 @@ char **tc_cli_parse(int argc, char **argv, void *options);
 /* Lists gather the values of a repeated option; the command frees their items. */
 tc_option_parser tc_option_flag;     /* bool */
 tc_option_parser tc_option_string;   /* const char *, not empty */
+tc_option_parser tc_option_one_path; /* the same, but NULL at first; warns if repeated */
 tc_option_parser tc_option_strings;  /* tc_string_list */
 tc_option_parser tc_option_duration; /* uint64_t, nanoseconds */
 tc_option_parser tc_option_size;     /* uint64_t, bytes */

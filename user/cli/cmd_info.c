@@ -152,7 +152,7 @@ static void print_summary(const struct summary *summary)
 	for (const struct tc_thread **thread = summary->threads; *thread; thread++) {
 		printf("%8" PRIu32 " %8" PRIu32 " %11s  ", (*thread)->pid, (*thread)->tid,
 		       tc_count_text(calls_of(summary, *thread)).text);
-		tc_text_print(stdout, (*thread)->comm[0] ? (*thread)->comm : "-");
+		tc_text_print(stdout, tc_thread_name((*thread)->comm));
 		putchar('\n');
 	}
 	tc_muted_print(summary->trace, totals->first_ns);
@@ -272,17 +272,17 @@ static int run(int argc, char **argv)
 {
 	struct options options = { 0 };
 	const char *path = tc_cli_parse(argc, argv, &options)[0];
-	struct tc_pt_statistics pt;
+	struct tc_pt_statistics pt = { 0 };
 	struct tc_error error;
 	int ret;
 
 	tc_cli_progress_begin();
 	ret = tc_pt_statistics_read(&pt, strcmp(path, "-") ? path : "/dev/stdin", &options.import,
 				    &error);
-	if (ret < 0)
-		return tc_cli_fail(&error);
-	options.pt = ret ? &pt : NULL;
-	return tc_read_file(path, &options.import, info, &options);
+	options.pt = ret > 0 ? &pt : NULL;
+	ret = ret < 0 ? tc_cli_fail(&error) : tc_read_file(path, &options.import, info, &options);
+	tc_pt_statistics_release(&pt);
+	return ret;
 }
 
 const struct tc_command tc_command_info = {

@@ -42,7 +42,7 @@ static int parse_format(void *field, const char *text, struct tc_error *error)
 
 static const struct tc_option option_table[] = {
 	{ "binary", 0, "FILE", "The program or shared library to profile, as it was when it ran",
-	  tc_option_string, offsetof(struct options, binary) },
+	  tc_option_one_path, offsetof(struct options, binary) },
 	{ "format", 'f', "FORMAT",
 	  "flat (the default) or context, for clang; counts or context-counts, of addresses; "
 	  "bolt; or report, to read",
@@ -50,7 +50,7 @@ static const struct tc_option option_table[] = {
 	{ "pid", 0, "PID,...", "Use only these processes' samples", tc_option_ids,
 	  offsetof(struct options, job.pids) },
 	{ "sysroot", 0, "DIR", "Where the traced machine's files are, to decode Intel PT",
-	  tc_option_string, offsetof(struct options, job.import.sysroot) },
+	  tc_option_one_path, offsetof(struct options, job.import.sysroot) },
 	{ "keep-recursion", 0, NULL,
 	  "Give each depth of recursion its own context, which can crash clang 19", tc_option_flag,
 	  offsetof(struct options, job.keeps_recursion) },

@@ -64,14 +64,14 @@ static void print_table(struct printer *printer)
 		printf(" %9s %9s %7s  ", tc_count_text(times->voluntary).text,
 		       tc_count_text(times->involuntary).text,
 		       tc_count_text(times->migrations).text);
-		tc_text_print(stdout, thread->comm[0] ? thread->comm : "?");
+		tc_text_print(stdout, tc_thread_name(thread->comm));
 		putchar('\n');
 	}
 }
 
 static void print_thread(const struct tc_thread *thread)
 {
-	tc_text_print(stdout, thread->comm[0] ? thread->comm : "?");
+	tc_text_print(stdout, tc_thread_name(thread->comm));
 	printf(" (pid %" PRIu32 ", tid %" PRIu32 ")", thread->pid, thread->tid);
 }
 
@@ -197,9 +197,8 @@ static int threads(const struct tc_trace *trace, struct tc_decoder *decoder, con
 	int ret;
 
 	if (!(tc_trace_meta(trace)->events & TC_EVENTS_SCHED))
-		return tc_fail(error, -ENODATA,
-			       "the trace holds no scheduling; capture it as root with "
-			       "--events sched, through the module or BPF");
+		return tc_fail(error, -ENODATA, "the trace holds no scheduling; %s",
+			       tc_scheduling_advice(tc_trace_meta(trace)));
 	if (options->json)
 		printer.histories.detail = TC_HISTORY_EXECUTIONS;
 	else if (options->list)

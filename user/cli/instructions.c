@@ -17,7 +17,7 @@ struct printer {
 	struct tc_listed_cache cache;
 	struct tc_window window;
 	uint64_t first_ns;
-	bool found, saw_false_code;
+	bool found, saw_any, saw_false_code;
 
 	/* Where the steps at hand ran. */
 	const struct tc_pt_thread *thread, *headed;
@@ -35,7 +35,7 @@ static void print_heading(struct printer *printer)
 	if (printer->headed)
 		putchar('\n');
 	printer->headed = thread;
-	tc_text_print(stdout, thread->comm[0] ? thread->comm : "thread");
+	tc_text_print(stdout, tc_thread_name(thread->comm));
 	printf(" (pid %" PRIu32 ", tid %" PRIu32 ")\n%14s %3s %18s  %-36s  %s\n", thread->pid,
 	       thread->tid, "ESTIMATED TIME", "CPU", "ADDRESS", "INSTRUCTION", "FUNCTION");
 }
@@ -80,7 +80,21 @@ static inline void start_line(struct printer *printer, const char *type)
 	fwrite_unlocked(printer->start, 1, printer->start_length, stdout);
 }
 
-static void print_gap(struct printer *printer, enum tc_pt_gap gap)
+static void print_missing(const struct printer *printer, uint64_t address)
+{
+	const char *path = tc_pt_listing_recorded_path(printer->capture, printer->thread->pid,
+						       printer->ns, address);
+	const bool json = printer->options->json;
+
+	printf(json ? ",\"address\":\"0x%" PRIx64 "\"" : " at 0x%" PRIx64, address);
+	if (!path)
+		return;
+	fputs(json ? ",\"recorded_path\":" : " in ", stdout);
+	(json ? tc_text_print_json : tc_text_print)(stdout, path);
+}
+
+/* @address is that of missing code, or 0. */
+static void print_gap(struct printer *printer, enum tc_pt_gap gap, uint64_t address)
 {
 	static const char *const causes[] = {
 		[TC_PT_GAP_OVERFLOW] = "overflow",	  [TC_PT_GAP_NO_BINARY] = "missing-binary",
@@ -89,7 +103,10 @@ static void print_gap(struct printer *printer, enum tc_pt_gap gap)
 	};
 
 	start_line(printer, "{\"type\":\"gap\"");
-	printf(printer->options->json ? ",\"cause\":\"%s\"}\n" : "-- gap: %s --\n", causes[gap]);
+	printf(printer->options->json ? ",\"cause\":\"%s\"" : "-- gap: %s", causes[gap]);
+	if (address)
+		print_missing(printer, address);
+	puts(printer->options->json ? "}" : " --");
 }
 
 /* libipt only measures instructions, so damaged packets can lead it through what is none. */
@@ -99,7 +116,7 @@ static int print_false_code(struct printer *printer)
 		tc_cli_warn("%s: packets are damaged, or it is not the code that ran",
 			    printer->error->message);
 	printer->saw_false_code = true;
-	print_gap(printer, TC_PT_GAP_DAMAGED);
+	print_gap(printer, TC_PT_GAP_DAMAGED, 0);
 	return 0;
 }
 
@@ -108,6 +125,7 @@ static int print_run(struct printer *printer, const struct tc_pt_step *step)
 	struct tc_listed *first = NULL, **link = &first;
 	uint64_t address = step->first;
 
+	printer->saw_any |= step->nr_instructions > 0;
 	tc_listed_trim(&printer->cache);
 	for (uint32_t i = 0; i < step->nr_instructions; i++) {
 		if (!tc_listed_holds(*link, printer->ns)) {
@@ -156,7 +174,7 @@ static int print_steps(void *context, uint32_t thread, uint32_t cpu, const struc
 		if (!tc_window_overlaps(&printer->window, printer->ns, printer->ns))
 			continue;
 		if (step->kind == TC_PT_STEP_GAP)
-			print_gap(printer, step->gap);
+			print_gap(printer, step->gap, step->first);
 		else
 			ret = print_run(printer, step);
 	}
@@ -191,6 +209,39 @@ static void choose_times(struct tc_pt_flow_sink *sink, const struct printer *pri
 		sink->to = tc_pt_clock_tsc(clock, MAX(window->to_ns, printer->first_ns) + 2);
 }
 
+static bool any_thread_matches(const struct tc_pt_capture *capture, const struct tc_filter *filter)
+{
+	for (size_t i = 0; i < capture->threads.count; i++) {
+		const struct tc_pt_thread *who = &capture->threads.items[i];
+		struct tc_thread thread = { .pid = who->pid, .tid = who->tid };
+
+		memcpy(thread.comm, who->comm, sizeof(thread.comm));
+		if (tc_filter_thread(filter, &thread))
+			return true;
+	}
+	return false;
+}
+
+static void explain_no_match(const struct printer *printer, const struct tc_pt_flow_totals *totals)
+{
+	const struct tc_filter *filter = &printer->options->filter;
+
+	if (tc_filter_has_threads(filter) && !any_thread_matches(printer->capture, filter))
+		tc_cli_note("no thread matches; 'tracectl info FILE' lists the threads");
+	else if (printer->saw_any && filter->names.count)
+		tc_cli_note(
+			"no instruction matches --name; 'tracectl report FILE' lists the names");
+	else if (!totals->instructions && totals->gaps)
+		tc_cli_note(
+			"no instruction could be decoded; 'tracectl info FILE' lists any missing binaries");
+	else if (filter->from.given || filter->to.given)
+		tc_cli_note(
+			"no instruction matches --from and --to; 'tracectl info FILE' gives the span");
+	else
+		tc_cli_note("the capture holds no instructions%s",
+			    tc_filter_has_threads(filter) ? " of these threads" : "");
+}
+
 static int print_capture(const struct tc_pt_capture *capture, struct tc_import *import,
 			 const struct tc_show_options *options, struct tc_error *error)
 {
@@ -213,10 +264,7 @@ static int print_capture(const struct tc_pt_capture *capture, struct tc_import *
 	ret = tc_pt_flow_run(capture, import, &sink, &totals, error);
 	tc_listed_release(&printer.cache);
 	if (!ret && !printer.found)
-		tc_cli_note(
-			totals.instructions || !totals.gaps ?
-				"no instruction matches; 'tracectl info FILE' lists the threads" :
-				"no instruction could be decoded; --sysroot says where the binaries are");
+		explain_no_match(&printer, &totals);
 	return ret;
 }
 

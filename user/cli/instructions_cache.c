@@ -2,17 +2,35 @@
 /* Formats each address once: a trace runs the same few instructions millions of times. */
 #include <inttypes.h>
 #include <stdlib.h>
+#include <sys/param.h>
 
 #include "base/text.h"
 #include "cli/instructions.h"
 
 #define MAX_BYTES (32u << 20)
+#define INSTRUCTION_WIDTH 36
+
+static void print_instruction(FILE *out, const struct tc_pt_disassembly *instruction)
+{
+	const long end = ftell(out) + INSTRUCTION_WIDTH;
+
+	fputs(instruction->text, out);
+	if (instruction->target) {
+		fputs(" <", out);
+		tc_text_print(out, instruction->target);
+		if (instruction->target_within)
+			fprintf(out, "+0x%" PRIx32, instruction->target_within);
+		fputc('>', out);
+	}
+	fprintf(out, "%*s  ", (int)MAX(end - ftell(out), 0), "");
+}
 
 static void print_text(FILE *out, uint64_t address, const struct tc_pt_disassembly *instruction)
 {
 	const struct tc_trace_place *place = &instruction->place;
 
-	fprintf(out, "%#18" PRIx64 "  %-36s  ", address, instruction->text);
+	fprintf(out, "%#18" PRIx64 "  ", address);
+	print_instruction(out, instruction);
 	tc_text_print(out, place->function ?: basename(instruction->mapping->path));
 	if (!place->function || place->within)
 		fprintf(out, "+0x%" PRIx64, place->function ? place->within : place->offset);
@@ -30,6 +48,11 @@ static void print_json(FILE *out, uint64_t address, const struct tc_pt_disassemb
 
 	fprintf(out, ",\"ip\":\"0x%" PRIx64 "\",\"text\":", address);
 	tc_text_print_json(out, instruction->text);
+	if (instruction->target) {
+		fputs(",\"target\":", out);
+		tc_text_print_json(out, instruction->target);
+		fprintf(out, ",\"target_offset\":%" PRIu32, instruction->target_within);
+	}
 	fputs(",\"binary\":", out);
 	tc_text_print_json(out, instruction->mapping->path);
 	if (place->function) {

@@ -149,6 +149,16 @@ int tc_option_string(void *field, const char *text, struct tc_error *error)
 	return 0;
 }
 
+int tc_option_one_path(void *field, const char *text, struct tc_error *error)
+{
+	const char *earlier = *(const char **)field;
+
+	if (earlier && *text && strcmp(earlier, text) != 0)
+		tc_cli_warn("%s is ignored: its option takes one path, and %s came later", earlier,
+			    text);
+	return tc_option_string(field, text, error);
+}
+
 int tc_option_strings(void *field, const char *text, struct tc_error *error)
 {
 	tc_string_list *list = field;

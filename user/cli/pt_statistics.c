@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include "cli/pt_statistics.h"
 
+#include "base/text.h"
 #include "base/units.h"
 
 static uint64_t sum(const struct tc_pt_count *parts, size_t nr_parts)
@@ -35,6 +36,15 @@ void tc_pt_statistics_print(const struct tc_pt_statistics *statistics)
 		    statistics->executions, TC_PT_NR_EXECUTION_KINDS);
 	print_group("PSB blocks", sum(statistics->blocks, TC_PT_NR_BLOCK_KINDS), statistics->blocks,
 		    TC_PT_NR_BLOCK_KINDS);
+	if (statistics->missing.count)
+		printf("\n%-40s  %s\n", "BUILD ID", "MISSING BINARY");
+	for (size_t i = 0; i < statistics->missing.count; i++) {
+		const struct tc_pt_missing_copy *missing = &statistics->missing.items[i];
+
+		printf("%-40s  ", missing->build_id[0] ? missing->build_id : "-");
+		tc_text_print(stdout, missing->path);
+		putchar('\n');
+	}
 }
 
 static void add_group(struct tc_json *json, struct json_object *parent, const char *key,
@@ -49,7 +59,7 @@ static void add_group(struct tc_json *json, struct json_object *parent, const ch
 
 void tc_pt_statistics_add(struct tc_json *json, const struct tc_pt_statistics *statistics)
 {
-	struct json_object *pt = tc_json_object(json, tc_json_root(json), "pt");
+	struct json_object *pt = tc_json_object(json, tc_json_root(json), "pt"), *missing;
 
 	tc_json_number(json, pt, "bytes", statistics->bytes);
 	tc_json_number(json, pt, "unreadable_bytes", statistics->unreadable_bytes);
@@ -59,4 +69,11 @@ void tc_pt_statistics_add(struct tc_json *json, const struct tc_pt_statistics *s
 	add_group(json, pt, "packets", statistics->packets, TC_PT_NR_PACKET_KINDS);
 	add_group(json, pt, "executions", statistics->executions, TC_PT_NR_EXECUTION_KINDS);
 	add_group(json, pt, "blocks", statistics->blocks, TC_PT_NR_BLOCK_KINDS);
+	missing = tc_json_array(json, pt, "missing_binaries");
+	for (size_t i = 0; i < statistics->missing.count; i++) {
+		struct json_object *binary = tc_json_object(json, missing, NULL);
+
+		tc_json_text(json, binary, "path", statistics->missing.items[i].path);
+		tc_json_text(json, binary, "build_id", statistics->missing.items[i].build_id);
+	}
 }

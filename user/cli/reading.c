@@ -44,9 +44,9 @@ static int parse_to(void *field, const char *text, struct tc_error *error)
 const struct tc_option tc_import_option_table[] = {
 	{ "binary", 0, "PATH",
 	  "The unstripped program, to name a stripped one's functions or another tool's file",
-	  tc_option_string, offsetof(struct tc_import_options, binary) },
+	  tc_option_one_path, offsetof(struct tc_import_options, binary) },
 	{ "sysroot", 0, "DIR", "Where the traced machine's files are, to decode Intel PT",
-	  tc_option_string, offsetof(struct tc_import_options, sysroot) },
+	  tc_option_one_path, offsetof(struct tc_import_options, sysroot) },
 	{ 0 },
 };
 

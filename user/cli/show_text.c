@@ -42,7 +42,7 @@ static void print_heading(struct tc_show_text *text, const struct tc_thread *thr
 	text->thread = thread;
 	paint(text, BOLD);
 	if (thread) {
-		print_name(text, thread->comm[0] ? thread->comm : "thread");
+		print_name(text, tc_thread_name(thread->comm));
 		tc_line_printf(&text->line, " (pid %" PRIu32 ", tid %" PRIu32 ")", thread->pid,
 			       thread->tid);
 	} else {

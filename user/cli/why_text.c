@@ -13,7 +13,7 @@ static void print_call(FILE *out, const struct tc_why *why, uint64_t first_ns)
 	const struct tc_call *call = &why->call;
 
 	fputs("Call: in \"", out);
-	tc_text_print(out, call->thread->comm);
+	tc_text_print(out, tc_thread_name(call->thread->comm));
 	fprintf(out, "\" (tid %u), %s into the trace", call->thread->tid,
 		tc_duration_text(call->start_ns > first_ns ? call->start_ns - first_ns : 0).text);
 	if (why->compared)

@@ -30,6 +30,12 @@ struct tc_thread {
 	char comm[TRACECORE_COMM_SIZE + 1]; /* the latest so far */
 };
 
+/* What text for people calls a thread with this comm. */
+static inline const char *tc_thread_name(const char *comm)
+{
+	return comm[0] ? comm : "[unnamed]";
+}
+
 enum tc_call_end {
 	TC_END_RETURN,
 	TC_END_TAIL,

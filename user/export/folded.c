@@ -45,9 +45,8 @@ int tc_flame_collect(struct tc_stacks *stacks, const struct tc_export *export,
 	if (stacks->states && !(tc_trace_meta(export->trace)->events & TC_EVENTS_SCHED))
 		return tc_fail(error, -ENODATA,
 			       "%s holds no scheduling, so time on and off a CPU cannot be told "
-			       "apart; use --time wall, or capture with the module or BPF and "
-			       "--events sched",
-			       export->path);
+			       "apart; use --time wall, or %s",
+			       export->path, tc_scheduling_advice(tc_trace_meta(export->trace)));
 	ret = tc_stacks_collect(stacks, export->trace, export->decoder, error);
 	if (!ret)
 		warn_of_limits(stacks, export);

@@ -29,7 +29,7 @@ static const struct tc_thread *waited_for(const struct tc_why *why)
 
 static void write_thread(FILE *out, const struct tc_thread *thread)
 {
-	tc_markup_name(out, thread->comm);
+	tc_markup_name(out, tc_thread_name(thread->comm));
 	fprintf(out, " (tid %u)", thread->tid);
 }
 

@@ -41,6 +41,11 @@ int tc_import_sniff(struct tc_import *import, void *start, size_t size, struct t
 	const int ret = tc_trace_check_file(fileno(import->file), import->path, &import->size,
 					    error);
 
+	if (ret == -EISDIR)
+		return tc_fail(
+			error, ret,
+			"%s is a directory without a trace.json; name a trace file or an Intel PT bundle",
+			import->path);
 	if (ret)
 		return ret;
 	size = fread(start, 1, size, import->file);

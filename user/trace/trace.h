@@ -6,6 +6,7 @@
 #include <inttypes.h>
 #include <stdbool.h>
 #include <stdint.h>
+#include <string.h>
 
 #include "uapi/ring.h"
 
@@ -67,6 +68,19 @@ struct tc_trace_meta {
 	uint64_t complete_until_ns;
 	struct tc_trace_trigger trigger;
 };
+
+static inline bool tc_trace_is_pt(const struct tc_trace_meta *meta)
+{
+	return meta->source && !strcmp(meta->source, "intel-pt");
+}
+
+/* How to get the scheduling that such a trace lacks. */
+static inline const char *tc_scheduling_advice(const struct tc_trace_meta *meta)
+{
+	return tc_trace_is_pt(meta) ?
+		       "capture Intel PT per CPU, which brings switch records: 'perf record -a'" :
+		       "capture it as root with --events sched, through the module or BPF";
+}
 
 /* An image is one space of function ids: the kernel, or a process between two execs. */
 #define TC_IMAGE_KERNEL 0

@@ -2,11 +2,13 @@
 /* Finds the traced machine's binaries. With other code, the packets would decode to nonsense. */
 #include <fcntl.h>
 #include <gelf.h>
+#include <inttypes.h>
 #include <limits.h>
 #include <stdarg.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
+#include <unistd.h>
 #include <xxhash.h>
 
 #include "import/pt/reader.h"
@@ -15,7 +17,9 @@
 struct search {
 	const char *build_id;
 	char path[PATH_MAX]; /* the latest that was tried */
-	bool saw_other_build;
+	bool saw_other_build, used_binary;
+	const char *fault;  /* of the latest, if it is there but of no use */
+	char unusable[200]; /* the first file in the binary's own place that had one, and which */
 };
 
 static bool open_elf(struct tc_elf_file *file, const char *path)
@@ -47,6 +51,20 @@ static bool has_code(const struct tc_elf_file *file)
 	return false;
 }
 
+/* Opens @file, or else says what is wrong with it. */
+static const char *open_x86(struct tc_elf_file *file, const char *path)
+{
+	GElf_Ehdr header;
+
+	if (!open_elf(file, path))
+		return access(path, R_OK) ? "cannot be read" : "is not an ELF file";
+	if (gelf_getehdr(file->elf, &header) &&
+	    (header.e_machine == EM_X86_64 || header.e_machine == EM_386))
+		return NULL;
+	tc_elf_file_close(file);
+	return "is not for x86";
+}
+
 __attribute__((format(printf, 2, 3))) static bool try_path(struct search *search,
 							   const char *format, ...)
 {
@@ -58,13 +76,29 @@ __attribute__((format(printf, 2, 3))) static bool try_path(struct search *search
 	va_start(args, format);
 	length = vsnprintf(search->path, sizeof(search->path), format, args);
 	va_end(args);
-	if (length >= PATH_MAX || !open_elf(&file, search->path))
+	search->fault = NULL;
+	if (length >= PATH_MAX || access(search->path, F_OK))
+		return false;
+	search->fault = open_x86(&file, search->path);
+	if (search->fault)
 		return false;
 	same = !search->build_id[0] || !strcmp(search->build_id, file.build_id.hex);
 	usable = same && has_code(&file);
 	search->saw_other_build |= !same;
+	if (same && !usable)
+		search->fault = "holds no code";
 	tc_elf_file_close(&file);
 	return usable;
+}
+
+static bool try_own_place(struct search *search, const char *root, const char *path)
+{
+	if (try_path(search, "%s%s%s", root, *root && *path != '/' ? "/" : "", path))
+		return true;
+	if (search->fault && !search->unusable[0])
+		snprintf(search->unusable, sizeof(search->unusable), "%.140s was not used: it %s",
+			 search->path, search->fault);
+	return false;
 }
 
 /* perf's cache links an id to a directory, and distributions link it to the file. */
@@ -89,19 +123,26 @@ static bool search_binary(struct search *search, const struct tc_import_options 
 	if (binary) {
 		const bool same_name = !strcmp(basename(binary), basename(recorded));
 
-		if ((has_id || same_name) && try_path(search, "%s", binary))
+		search->used_binary = (has_id || same_name) && try_path(search, "%s", binary);
+		if (search->used_binary)
 			return true;
 		search->saw_other_build &= same_name;
 	}
-	if (copy && try_path(search, "%s", copy))
+	if (copy && try_own_place(search, "", copy))
 		return true;
-	if (sysroot && try_path(search, "%s/%s", sysroot, recorded + (recorded[0] == '/')))
+	if (sysroot && try_own_place(search, sysroot, recorded))
 		return true;
 	/* Only a build id shows that this machine's file is the other machine's too. */
-	if ((!sysroot || has_id) && recorded[0] == '/' && try_path(search, "%s", recorded))
+	if ((!sysroot || has_id) && recorded[0] == '/' && try_own_place(search, "", recorded))
 		return true;
 	return try_ids(search, sysroot, "") || try_ids(search, sysroot, "/usr/lib/debug") ||
 	       try_ids(search, getenv("HOME"), "/.debug") || try_ids(search, "", "/usr/lib/debug");
+}
+
+/* Not perf's names for what is no file: "[vdso]", "//anon". */
+static bool names_file(const char *recorded)
+{
+	return recorded[0] != '[' && strncmp(recorded, "//", 2) != 0;
 }
 
 static int locate(struct tc_pt_reader *reader, struct tc_pt_binary *binary, const char *copy)
@@ -110,6 +151,7 @@ static int locate(struct tc_pt_reader *reader, struct tc_pt_binary *binary, cons
 	const char *const recorded = binary->recorded_path;
 
 	if (search_binary(&search, reader->import->options, recorded, copy)) {
+		reader->used_binary |= search.used_binary;
 		binary->path = tc_pt_reader_string(reader, "%s", search.path);
 		return binary->path ? 0 : tc_fail_memory(reader->error);
 	}
@@ -119,10 +161,53 @@ static int locate(struct tc_pt_reader *reader, struct tc_pt_binary *binary, cons
 				  "%.100s was not used: it is not the traced build, %.40s; "
 				  "--sysroot or --binary says where that is",
 				  recorded, binary->build_id);
-	/* perf's names for what is no file: "[vdso]", "//anon". */
-	else if (recorded[0] != '[' && strncmp(recorded, "//", 2) != 0 && !reader->nr_missing++)
+	else if (search.unusable[0])
+		tc_import_problem(reader->import, "%s; --sysroot or --binary can name another",
+				  search.unusable);
+	else if (!names_file(recorded))
+		return 0;
+	else if (!reader->nr_missing++)
 		reader->first_missing = recorded;
+	if (tc_array_push(&reader->capture->missing,
+			  (struct tc_pt_missing){ recorded, binary->build_id }))
+		return tc_fail_memory(reader->error);
 	return 0;
+}
+
+int tc_pt_binaries_begin(struct tc_pt_reader *reader)
+{
+	const char *const path = reader->import->options->binary;
+	struct tc_elf_file file;
+	const char *fault;
+
+	if (!path)
+		return 0;
+	if (access(path, R_OK))
+		return tc_fail_errno(reader->error, "cannot use --binary %s", path);
+	fault = open_x86(&file, path);
+	if (fault)
+		return tc_fail(reader->error, -ENOEXEC, "--binary %s %s", path, fault);
+	tc_elf_file_close(&file);
+	return 0;
+}
+
+void tc_pt_binaries_finish(struct tc_pt_reader *reader)
+{
+	const char *const path = reader->import->options->binary;
+	struct search search = { .build_id = "" };
+
+	if (path && !reader->used_binary)
+		tc_import_problem(
+			reader->import, "--binary %.100s was not used: %s", path,
+			try_path(&search, "%s", path) ?
+				"it must have a traced file's build id or, where the capture states none, its name" :
+				"it holds no code");
+	if (reader->nr_missing)
+		tc_import_problem(
+			reader->import,
+			"binaries not found: %" PRIu64 ", such as %.120s; "
+			"'tracectl info' lists them, and --sysroot or --binary says where they are",
+			reader->nr_missing, reader->first_missing);
 }
 
 int tc_pt_binary_find(struct tc_pt_reader *reader, const char *recorded_path, const char *build_id,
@@ -169,8 +254,10 @@ int tc_pt_binary_load(struct tc_pt_reader *reader, const struct tc_pt_binary *bi
 	bool first = true;
 	int ret = 0;
 
-	if (!open_elf(&file, binary->path))
+	if (!open_elf(&file, binary->path)) {
+		reader->capture->has_unplaced |= names_file(binary->recorded_path);
 		return 0;
+	}
 	for (int i = 0; !ret && gelf_getphdr(file.elf, i, &segment); i++) {
 		if (segment.p_type == PT_LOAD && first) {
 			address -= segment.p_vaddr;

@@ -2,6 +2,7 @@
 /* Reads LLDB's trace bundles: a JSON description, and the files that it names. */
 #include <ctype.h>
 #include <fcntl.h>
+#include <fnmatch.h>
 #include <inttypes.h>
 #include <linux/perf_event.h>
 #include <string.h>
@@ -22,7 +23,7 @@
 
 struct bundle {
 	struct tc_pt_reader *reader;
-	bool per_cpu, of_kernel;
+	bool per_cpu, of_kernel, names_packets;
 	uint32_t pid; /* of the process being read */
 	uint8_t seen_cpus[(UINT16_MAX + 1) / NBBY];
 };
@@ -112,6 +113,7 @@ static int read_packets(struct bundle *bundle, const struct tc_pt_field *owner, 
 	struct tc_pt_buffer buffer = { .cpu = cpu, .thread = thread };
 	const int ret = map_file(bundle, owner, "iptTrace", &buffer.data, &buffer.size);
 
+	bundle->names_packets = true;
 	if (ret || !buffer.size)
 		return ret;
 	if (tc_array_push(&bundle->reader->capture->buffers, buffer))
@@ -238,12 +240,24 @@ static int read_module(struct bundle *bundle, const struct tc_pt_field *object)
 	return ret ?: tc_pt_binary_load(bundle->reader, binary, bundle->pid, address);
 }
 
+static int check_triple(const struct tc_pt_field *process)
+{
+	const char *triple;
+	const int ret = tc_pt_field_string(process, "triple", &triple);
+
+	if (ret || !fnmatch("@(x86|i[3-6]86|amd64)*", triple, FNM_EXTMATCH | FNM_CASEFOLD))
+		return ret;
+	return refuse(process, "triple", "must be an x86 one, such as \"x86_64-*-linux\"");
+}
+
 static int read_process(struct bundle *bundle, const struct tc_pt_field *object)
 {
 	uint64_t pid;
 	int ret = tc_pt_field_number(object, "pid", ID_MAX, &pid);
 
 	bundle->pid = pid;
+	if (!ret && has(object, "triple"))
+		ret = check_triple(object);
 	ret = ret ?: read_list(bundle, object, "threads", read_thread);
 	return ret ?: read_list(bundle, object, "modules", read_module);
 }
@@ -326,6 +340,12 @@ static int read_root(struct tc_pt_reader *reader, const struct tc_pt_field *root
 		ret = read_object(&bundle, root, "kernel", read_kernel);
 	if (!ret && bundle.per_cpu)
 		ret = read_list(&bundle, root, "cpus", read_cpu);
+	if (!ret && !bundle.names_packets)
+		return refuse(
+			root, "cpus",
+			bundle.per_cpu ?
+				"is empty, so the bundle has no packets" :
+				"is missing, and no thread has an iptTrace, so the bundle has no packets");
 	return ret;
 }
 

@@ -1,9 +1,9 @@
 // SPDX-License-Identifier: MIT
 #include "import/pt/capture.h"
 
-#include <inttypes.h>
 #include <stdlib.h>
 #include <sys/mman.h>
+#include <sys/param.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -19,6 +19,26 @@ uint64_t tc_pt_clock_tsc(const struct tc_pt_clock *clock, uint64_t ns)
 	if (!clock->mult)
 		return 0;
 	return (uint64_t)(((unsigned __int128)(ns - clock->zero) << clock->shift) / clock->mult);
+}
+
+bool tc_pt_clocks_are_apart(const struct tc_pt_capture *capture)
+{
+	uint64_t first = UINT64_MAX, last = 0;
+	bool any_before = false, any_after = false;
+
+	for (size_t i = 0; i < capture->executions.count; i++) {
+		const struct tc_pt_execution *execution = &capture->executions.items[i];
+
+		first = MIN(first, execution->has_start ? execution->start : execution->end);
+		last = MAX(last, execution->has_end ? execution->end : execution->start);
+	}
+	for (size_t i = 0; i < capture->blocks.count; i++) {
+		const uint64_t tsc = capture->blocks.items[i].tsc;
+
+		any_before |= tsc && tsc <= last;
+		any_after |= tsc && tsc >= first;
+	}
+	return any_before != any_after;
 }
 
 void tc_pt_drop_pages(const uint8_t *data, uint64_t size)
@@ -53,7 +73,8 @@ static int read_capture(struct tc_pt_reader *reader)
 {
 	struct tc_pt_capture *capture = reader->capture;
 	struct tc_import *import = reader->import;
-	int ret = check_sysroot(import->options->sysroot, reader->error);
+	int ret = check_sysroot(import->options->sysroot, reader->error) ?:
+			  tc_pt_binaries_begin(reader);
 
 	if (ret)
 		return ret;
@@ -64,11 +85,7 @@ static int read_capture(struct tc_pt_reader *reader)
 	/* A CPU that libipt does not know has no errata. */
 	if (capture->config.cpu.vendor)
 		pt_cpu_errata(&capture->config.errata, &capture->config.cpu);
-	if (reader->nr_missing)
-		tc_import_problem(import,
-				  "binaries not found: %" PRIu64 ", such as %.120s; "
-				  "--sysroot or --binary says where they are",
-				  reader->nr_missing, reader->first_missing);
+	tc_pt_binaries_finish(reader);
 	tc_pt_switches_finish(reader);
 	return tc_pt_blocks_cut(capture, reader->error);
 }
@@ -105,6 +122,7 @@ void tc_pt_capture_close(struct tc_pt_capture *capture)
 	free(capture->regions.items);
 	free((void *)capture->strings.items);
 	free((void *)capture->recorded_paths.items);
+	free(capture->missing.items);
 	free(capture->mappings.items);
 	free(capture->blocks.items);
 	free(capture->executions.items);

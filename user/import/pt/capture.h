@@ -44,6 +44,12 @@ struct tc_pt_block {
 	uint64_t tsc; /* 0 if it has none */
 };
 
+/* A file of the traced machine whose code is not here. */
+struct tc_pt_missing {
+	const char *path;
+	const char *build_id; /* or "" */
+};
+
 /* ns = zero + (tsc * mult >> shift), in wrapping arithmetic. Unknown if mult is 0. */
 struct tc_pt_clock {
 	uint64_t zero;
@@ -64,6 +70,8 @@ struct tc_pt_capture {
 	 */
 	TC_ARRAY(struct tc_trace_mapping) mappings;
 	tc_string_list recorded_paths; /* for each mapping, its path on the traced machine */
+	TC_ARRAY(struct tc_pt_missing) missing;
+	bool has_unplaced; /* one of those has no mapping, as only the file tells its extent */
 
 	/* What the pointers above lead into. */
 	TC_ARRAY(struct iovec) regions;
@@ -78,6 +86,9 @@ bool tc_pt_recognise(struct tc_import *import);
 int tc_pt_capture_open(struct tc_pt_capture **result, struct tc_import *import,
 		       struct tc_error *error);
 void tc_pt_capture_close(struct tc_pt_capture *capture);
+
+/* Whether all PSBs come before the first switch record, or all after the last. */
+bool tc_pt_clocks_are_apart(const struct tc_pt_capture *capture);
 
 /* Gives back the memory that reading part of a buffer took. It can still be read. */
 void tc_pt_drop_pages(const uint8_t *data, uint64_t size);

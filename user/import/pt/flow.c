@@ -97,7 +97,14 @@ static void tell(struct flow *flow, const struct tc_pt_fault *fault)
 	if (flow->told & 1U << fault->gap)
 		return;
 	flow->told |= 1U << fault->gap;
-	if (fault->ip)
+	if (fault->gap == TC_PT_GAP_NO_BINARY && flow->capture->has_unplaced)
+		return;
+	if (fault->gap == TC_PT_GAP_NO_SWITCH && tc_pt_clocks_are_apart(flow->capture))
+		tc_import_problem(
+			flow->import,
+			"packets belong to no known thread, as their times lie outside the switch records'; "
+			"the clock conversion (a bundle's tscPerfZeroConversion) is wrong, or records are missing");
+	else if (fault->ip)
 		tc_import_problem(flow->import, "at 0x%" PRIx64 ": %s", fault->ip,
 				  texts[fault->gap]);
 	else

@@ -26,7 +26,7 @@ enum tc_pt_step_kind {
 
 enum tc_pt_gap {
 	TC_PT_GAP_OVERFLOW,
-	TC_PT_GAP_NO_BINARY,
+	TC_PT_GAP_NO_BINARY, /* for the code at the step's @first, unless that is 0 */
 	TC_PT_GAP_NO_SWITCH,
 	TC_PT_GAP_DAMAGED,
 	TC_PT_GAP_ENDLESS, /* a loop that needs no packets */

@@ -10,10 +10,12 @@
 #include <unistd.h>
 
 #include "import/namer.h"
+#include "import/pt/stubs.h"
 #include "symbols/binary.h"
 
 struct file {
 	struct tc_binary *binary; /* NULL if it is bare code */
+	struct tc_pt_stubs stubs;
 	ZydisDecoder decoder;
 	int fd;
 };
@@ -37,10 +39,22 @@ static void find_mapping(const struct tc_pt_capture *capture, uint32_t pid, uint
 	}
 }
 
+const char *tc_pt_listing_recorded_path(const struct tc_pt_capture *capture, uint32_t pid,
+					uint64_t ns, uint64_t address)
+{
+	struct tc_pt_disassembly found = { 0 };
+
+	find_mapping(capture, pid, ns, address, &found);
+	if (!found.mapping)
+		return NULL;
+	return capture->recorded_paths.items[found.mapping - capture->mappings.items];
+}
+
 static void close_file(void *value)
 {
 	struct file *file = value;
 
+	tc_pt_stubs_release(&file->stubs);
 	tc_binary_close(file->binary);
 	if (file->fd >= 0)
 		close(file->fd);
@@ -65,6 +79,8 @@ static int load_file(struct file *file, const char *sysroot, const char *path,
 				 ZYDIS_STACK_WIDTH_32);
 	else
 		ZydisDecoderInit(&file->decoder, ZYDIS_MACHINE_MODE_LONG_64, ZYDIS_STACK_WIDTH_64);
+	if (!ret && tc_pt_stubs_read(&file->stubs, file->fd, file->binary))
+		return tc_fail_memory(error);
 	return ret == -ENOEXEC ? 0 : ret;
 }
 
@@ -91,6 +107,37 @@ static int get_file(struct tc_pt_listing *listing, const struct tc_trace_mapping
 	return ret;
 }
 
+static void name_target(const struct file *file, const ZydisDecodedInstruction *decoded,
+			const ZydisDecodedOperand *operand, struct tc_pt_disassembly *instruction)
+{
+	const uint64_t next = instruction->place.offset + decoded->length;
+	uint64_t offset, address;
+
+	if (operand->type == ZYDIS_OPERAND_TYPE_MEMORY && operand->mem.base == ZYDIS_REGISTER_RIP)
+		instruction->target =
+			tc_pt_stubs_name_slot(&file->stubs, instruction->place.offset,
+					      decoded->length + operand->mem.disp.value);
+	if (operand->type != ZYDIS_OPERAND_TYPE_IMMEDIATE || !operand->imm.is_relative)
+		return;
+	offset = next + operand->imm.value.s;
+	if (offset - instruction->mapping->offset >= instruction->mapping->size)
+		return;
+	address = tc_binary_code_address(file->binary, offset);
+	instruction->target = address ? tc_binary_function_name(file->binary, address) : NULL;
+	if (instruction->target)
+		instruction->target_within = tc_binary_function_offset(file->binary, address);
+	else
+		instruction->target = tc_pt_stubs_name(&file->stubs, offset,
+						       &instruction->target_within);
+}
+
+static void name_place(const struct file *file, struct tc_trace_place *place)
+{
+	tc_namer_name_place(file->binary, place);
+	if (!place->function)
+		place->function = tc_pt_stubs_name(&file->stubs, place->offset, &place->within);
+}
+
 static bool disassemble(const struct file *file, uint64_t address,
 			struct tc_pt_disassembly *instruction)
 {
@@ -104,7 +151,12 @@ static bool disassemble(const struct file *file, uint64_t address,
 	    ZYAN_FAILED(ZydisDecoderDecodeFull(&file->decoder, code, size, &decoded, operands)))
 		return false;
 	instruction->size = decoded.length;
+	if (file->binary && decoded.meta.branch_type != ZYDIS_BRANCH_TYPE_NONE &&
+	    decoded.operand_count_visible)
+		name_target(file, &decoded, &operands[0], instruction);
 	ZydisFormatterInit(&formatter, ZYDIS_FORMATTER_STYLE_ATT);
+	ZydisFormatterSetProperty(&formatter, ZYDIS_FORMATTER_PROP_FORCE_RELATIVE_RIPREL,
+				  ZYAN_TRUE);
 	ZydisFormatterSetProperty(&formatter, ZYDIS_FORMATTER_PROP_HEX_UPPERCASE, ZYAN_FALSE);
 	ZydisFormatterSetProperty(&formatter, ZYDIS_FORMATTER_PROP_ADDR_PADDING_ABSOLUTE,
 				  ZYDIS_PADDING_DISABLED);
@@ -134,7 +186,7 @@ int tc_pt_listing_read(struct tc_pt_listing *listing, uint32_t pid, uint64_t ns,
 		return tc_fail(error, -EILSEQ, "%s has no instruction at offset 0x%" PRIx64,
 			       mapping->path, instruction->place.offset);
 	if (file->binary)
-		tc_namer_name_place(file->binary, &instruction->place);
+		name_place(file, &instruction->place);
 	return 0;
 }
 

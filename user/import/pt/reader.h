@@ -20,6 +20,7 @@ struct tc_pt_reader {
 	const char *first_missing;
 	uint64_t nr_missing;	/* binaries */
 	uint64_t nr_disordered; /* switches */
+	bool used_binary;	/* the one that the options name */
 };
 
 enum tc_pt_switch_kind {
@@ -63,6 +64,10 @@ struct tc_pt_binary {
 	const char *path;     /* here, or "" */
 };
 
+/* Refuses a --binary that is no x86 ELF file. */
+int tc_pt_binaries_begin(struct tc_pt_reader *reader);
+/* Reports the files that were not found, and a --binary that stood for none. */
+void tc_pt_binaries_finish(struct tc_pt_reader *reader);
 /* @copy is where the capture keeps its own copy of the file, or NULL. */
 int tc_pt_binary_find(struct tc_pt_reader *reader, const char *recorded_path, const char *build_id,
 		      const char *copy, const struct tc_pt_binary **result);

@@ -1,6 +1,9 @@
 // SPDX-License-Identifier: MIT
 #include "import/pt/statistics.h"
 
+#include <stdlib.h>
+#include <string.h>
+
 #include "base/progress.h"
 #include "import/pt/flow.h"
 #include "import/pt/reader.h"
@@ -109,6 +112,31 @@ static int count_blocks(struct tc_pt_statistics *statistics, const struct tc_pt_
 	return 0;
 }
 
+static int copy_missing(struct tc_pt_statistics *statistics, const struct tc_pt_capture *capture)
+{
+	if (tc_array_reserve(&statistics->missing, capture->missing.count))
+		return -ENOMEM;
+	for (size_t i = 0; i < capture->missing.count; i++) {
+		struct tc_pt_missing_copy *copy =
+			&statistics->missing.items[statistics->missing.count++];
+
+		copy->path = strdup(capture->missing.items[i].path);
+		copy->build_id = strdup(capture->missing.items[i].build_id);
+		if (!copy->path || !copy->build_id)
+			return -ENOMEM;
+	}
+	return 0;
+}
+
+void tc_pt_statistics_release(struct tc_pt_statistics *statistics)
+{
+	for (size_t i = 0; i < statistics->missing.count; i++) {
+		free(statistics->missing.items[i].path);
+		free(statistics->missing.items[i].build_id);
+	}
+	free(statistics->missing.items);
+}
+
 static int count(struct tc_pt_statistics *statistics, const struct tc_pt_capture *capture,
 		 struct tc_error *error)
 {
@@ -123,7 +151,7 @@ static int count(struct tc_pt_statistics *statistics, const struct tc_pt_capture
 		statistics->bytes += capture->buffers.items[i].size;
 		statistics->losses += capture->buffers.items[i].after_loss;
 	}
-	if (count_packets(statistics, capture))
+	if (count_packets(statistics, capture) || copy_missing(statistics, capture))
 		return tc_fail_memory(error);
 	return count_blocks(statistics, capture, error);
 }

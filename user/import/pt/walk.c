@@ -83,7 +83,10 @@ static int add_gap(struct walk *walk, enum tc_pt_gap gap)
 	/* What follows from an earlier fault is no news. */
 	if ((walk->ip || gap != TC_PT_GAP_NO_BINARY) && tc_array_push(&walk->out->faults, fault))
 		return -pte_nomem;
-	return add_step(walk, (struct tc_pt_step){ .kind = TC_PT_STEP_GAP, .gap = gap });
+	return add_step(walk,
+			(struct tc_pt_step){ .first = gap == TC_PT_GAP_NO_BINARY ? walk->ip : 0,
+					     .kind = TC_PT_STEP_GAP,
+					     .gap = gap });
 }
 
 static int update_view(struct walk *walk)
