@@ -54,7 +54,7 @@ totals() {
 @test "threads prints the busiest first, and lists who woke whom" {
 	three_cpus
 	assert_equal "$(tracectl threads sched.trace | awk '{ print $NF }' | xargs)" \
-		'THREAD hermit writer reader ? swapper/0'
+		'THREAD hermit writer reader [unnamed] swapper/0'
 	assert_contains "$(tracectl threads sched.trace --list --tid 10)" \
 		'0.000002000        3.00 us  blocked, woken by writer (pid 20, tid 20)'
 	run tracectl threads sched.trace --thread nobody
