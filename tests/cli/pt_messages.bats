@@ -42,6 +42,7 @@ says() {
 	says 1 'cannot use --binary none' report b --binary none
 	says 1 '--binary text is not an ELF file' report b --binary text
 	says 0 '--binary moved was not used' report b --binary moved
+	says 1 '--binary moved was not used' report "$CPUS" --binary moved
 	says 0 'moved is ignored' report b --binary moved --binary app
 	assert_equal "$(grep -c 'not used\|not found' <<<"$output")" 0
 	says 0 'first is ignored' report b --sysroot first --sysroot /
@@ -112,6 +113,18 @@ says() {
 		says 0 '[unnamed]' $command "$CPUS"
 	done
 	says 0 '[unnamed]' why "$CPUS" add
+}
+
+@test "the stub of an indirect function has that function's name" {
+	cat >pick.c <<-'EOF'
+		static int zero(void) { return 0; }
+		static void *resolve(void) { return zero; }
+		int picked(void) __attribute__((ifunc("resolve")));
+		int main(void) { return picked(); }
+	EOF
+	cc pick.c -o pick
+	"$PROGRAMS/step_pt" -f main b ./pick
+	says 0 '<picked@plt>' show --instructions b --name main
 }
 
 @test "the listing names targets and stubs as objdump does, for each kind of PLT" {

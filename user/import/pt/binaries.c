@@ -191,23 +191,30 @@ int tc_pt_binaries_begin(struct tc_pt_reader *reader)
 	return 0;
 }
 
-void tc_pt_binaries_finish(struct tc_pt_reader *reader)
+int tc_pt_binaries_finish(struct tc_pt_reader *reader)
 {
 	const char *const path = reader->import->options->binary;
-	struct search search = { .build_id = "" };
 
-	if (path && !reader->used_binary)
-		tc_import_problem(
-			reader->import, "--binary %.100s was not used: %s", path,
+	if (path && !reader->used_binary) {
+		struct search search = { .build_id = "" };
+
+		tc_error_set(
+			reader->error, "--binary %.100s was not used: %s", path,
 			try_path(&search, "%s", path) ?
 				"it must have a traced file's build id or, where the capture states none, its name" :
 				"it holds no code");
+		/* As a problem, it would make a whole capture look damaged. */
+		if (!reader->capture->missing.count)
+			return -ENOEXEC;
+		tc_import_problem(reader->import, "%s", reader->error->message);
+	}
 	if (reader->nr_missing)
 		tc_import_problem(
 			reader->import,
 			"binaries not found: %" PRIu64 ", such as %.120s; "
 			"'tracectl info' lists them, and --sysroot or --binary says where they are",
 			reader->nr_missing, reader->first_missing);
+	return 0;
 }
 
 int tc_pt_binary_find(struct tc_pt_reader *reader, const char *recorded_path, const char *build_id,

@@ -85,7 +85,9 @@ static int read_capture(struct tc_pt_reader *reader)
 	/* A CPU that libipt does not know has no errata. */
 	if (capture->config.cpu.vendor)
 		pt_cpu_errata(&capture->config.errata, &capture->config.cpu);
-	tc_pt_binaries_finish(reader);
+	ret = tc_pt_binaries_finish(reader);
+	if (ret)
+		return ret;
 	tc_pt_switches_finish(reader);
 	return tc_pt_blocks_cut(capture, reader->error);
 }

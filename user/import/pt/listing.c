@@ -79,7 +79,7 @@ static int load_file(struct file *file, const char *sysroot, const char *path,
 				 ZYDIS_STACK_WIDTH_32);
 	else
 		ZydisDecoderInit(&file->decoder, ZYDIS_MACHINE_MODE_LONG_64, ZYDIS_STACK_WIDTH_64);
-	if (!ret && tc_pt_stubs_read(&file->stubs, file->fd, file->binary))
+	if (!ret && tc_pt_stubs_read(&file->stubs, file->fd))
 		return tc_fail_memory(error);
 	return ret == -ENOEXEC ? 0 : ret;
 }

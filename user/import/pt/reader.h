@@ -67,7 +67,7 @@ struct tc_pt_binary {
 /* Refuses a --binary that is no x86 ELF file. */
 int tc_pt_binaries_begin(struct tc_pt_reader *reader);
 /* Reports the files that were not found, and a --binary that stood for none. */
-void tc_pt_binaries_finish(struct tc_pt_reader *reader);
+int tc_pt_binaries_finish(struct tc_pt_reader *reader);
 /* @copy is where the capture keeps its own copy of the file, or NULL. */
 int tc_pt_binary_find(struct tc_pt_reader *reader, const char *recorded_path, const char *build_id,
 		      const char *copy, const struct tc_pt_binary **result);

@@ -34,29 +34,38 @@ static int add_slot(struct tc_pt_stubs *stubs, uint64_t address, const char *sym
 	return -ENOMEM;
 }
 
-/* The executable section that holds @place: an address as linked, or else an offset in the file. */
-static bool find_code(Elf *elf, uint64_t place, bool linked, GElf_Shdr *header)
+/* The executable section that holds @offset in the file. */
+static bool find_code(Elf *elf, uint64_t offset, GElf_Shdr *header)
 {
 	for (Elf_Scn *section = NULL; (section = elf_nextscn(elf, section));)
 		if (gelf_getshdr(section, header) && header->sh_flags & SHF_EXECINSTR &&
-		    place - (linked ? header->sh_addr : header->sh_offset) < header->sh_size)
+		    offset - header->sh_offset < header->sh_size)
 			return true;
 	return false;
 }
 
-/* An indirect function's slot has no symbol, but its resolver has the function's. */
-static const char *name_resolver(Elf *elf, struct tc_binary *binary, uint64_t address)
+/* An indirect function's slot states only its resolver's address, which its symbol has too. */
+static int read_indirect(struct tc_map *indirect, Elf *elf, Elf_Scn *table, size_t strings)
 {
-	GElf_Shdr code;
+	Elf_Data *const symbols = elf_getdata(table, NULL);
+	GElf_Sym symbol;
 
-	if (!find_code(elf, address, true, &code))
-		return NULL;
-	address = tc_binary_code_address(binary, address - code.sh_addr + code.sh_offset);
-	return address ? tc_binary_function_name(binary, address) : NULL;
+	for (int i = 0; gelf_getsym(symbols, i, &symbol); i++) {
+		char *name = elf_strptr(elf, strings, symbol.st_name);
+
+		if (!name || GELF_ST_TYPE(symbol.st_info) != STT_GNU_IFUNC)
+			continue;
+		if (tc_map_get(indirect, symbol.st_value) &&
+		    (GELF_ST_BIND(symbol.st_info) != STB_GLOBAL || name[0] == '_'))
+			continue;
+		if (tc_map_put(indirect, symbol.st_value, name))
+			return -ENOMEM;
+	}
+	return 0;
 }
 
-static int read_relocations(struct tc_pt_stubs *stubs, struct tc_binary *binary, Elf_Data *data,
-			    Elf_Scn *table)
+static int read_relocations(struct tc_pt_stubs *stubs, const struct tc_map *indirect,
+			    Elf_Data *data, Elf_Scn *table)
 {
 	Elf *const elf = stubs->file.elf;
 	Elf_Data *const symbols = elf_getdata(table, NULL);
@@ -70,8 +79,7 @@ static int read_relocations(struct tc_pt_stubs *stubs, struct tc_binary *binary,
 		const uint32_t type = GELF_R_TYPE(entry.r_info);
 
 		if (type == R_X86_64_IRELATIVE)
-			ret = add_slot(stubs, entry.r_offset,
-				       name_resolver(elf, binary, entry.r_addend));
+			ret = add_slot(stubs, entry.r_offset, tc_map_get(indirect, entry.r_addend));
 		else if ((type == R_X86_64_JUMP_SLOT || type == R_X86_64_GLOB_DAT) &&
 			 gelf_getsym(symbols, (int)GELF_R_SYM(entry.r_info), &symbol))
 			ret = add_slot(stubs, entry.r_offset,
@@ -80,8 +88,9 @@ static int read_relocations(struct tc_pt_stubs *stubs, struct tc_binary *binary,
 	return ret;
 }
 
-int tc_pt_stubs_read(struct tc_pt_stubs *stubs, int fd, struct tc_binary *binary)
+int tc_pt_stubs_read(struct tc_pt_stubs *stubs, int fd)
 {
+	struct tc_map indirect = { 0 };
 	Elf_Scn *section = NULL;
 	GElf_Shdr header;
 	int ret = 0;
@@ -90,10 +99,15 @@ int tc_pt_stubs_read(struct tc_pt_stubs *stubs, int fd, struct tc_binary *binary
 	if (fd < 0 || !tc_elf_file_open(&stubs->file, fd))
 		return 0;
 	while (!ret && (section = elf_nextscn(stubs->file.elf, section)))
+		if (gelf_getshdr(section, &header) &&
+		    (header.sh_type == SHT_DYNSYM || header.sh_type == SHT_SYMTAB))
+			ret = read_indirect(&indirect, stubs->file.elf, section, header.sh_link);
+	while (!ret && (section = elf_nextscn(stubs->file.elf, section)))
 		if (gelf_getshdr(section, &header) && header.sh_type == SHT_RELA &&
 		    header.sh_flags & SHF_ALLOC)
-			ret = read_relocations(stubs, binary, elf_getdata(section, NULL),
+			ret = read_relocations(stubs, &indirect, elf_getdata(section, NULL),
 					       elf_getscn(stubs->file.elf, header.sh_link));
+	tc_map_clear(&indirect, NULL);
 	return ret;
 }
 
@@ -141,7 +155,7 @@ const char *tc_pt_stubs_name(const struct tc_pt_stubs *stubs, uint64_t offset, u
 	GElf_Shdr plt;
 	size_t names;
 
-	if (!find_code(elf, offset, false, &plt) || elf_getshdrstrndx(elf, &names))
+	if (!find_code(elf, offset, &plt) || elf_getshdrstrndx(elf, &names))
 		return NULL;
 	section = elf_strptr(elf, names, plt.sh_name);
 	if (!section || (strncmp(section, ".plt", 4) != 0 && strcmp(section, ".iplt") != 0))
@@ -159,7 +173,7 @@ const char *tc_pt_stubs_name_slot(const struct tc_pt_stubs *stubs, uint64_t offs
 	const char *names;
 	GElf_Shdr code;
 
-	if (!find_code(stubs->file.elf, offset, false, &code))
+	if (!find_code(stubs->file.elf, offset, &code))
 		return NULL;
 	names = tc_map_get(&stubs->slots, code.sh_addr + offset - code.sh_offset + distance);
 	return names ? names + strlen(names) + 1 : NULL;

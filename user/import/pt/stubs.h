@@ -4,7 +4,6 @@
 #define TC_IMPORT_PT_STUBS_H
 
 #include "base/map.h"
-#include "symbols/binary.h"
 #include "symbols/debugfile.h"
 
 /* Starts zeroed. The names that it gives live as long as it does. */
@@ -13,8 +12,8 @@ struct tc_pt_stubs {
 	struct tc_map slots; /* by linked address */
 };
 
-/* Leaves @fd open. @binary is the same file. Returns 0 or -ENOMEM. */
-int tc_pt_stubs_read(struct tc_pt_stubs *stubs, int fd, struct tc_binary *binary);
+/* Leaves @fd open. Returns 0 or -ENOMEM. */
+int tc_pt_stubs_read(struct tc_pt_stubs *stubs, int fd);
 void tc_pt_stubs_release(struct tc_pt_stubs *stubs);
 
 /* Names the stub at @offset in the file, as "puts@plt", or else its section; NULL outside a PLT. */
