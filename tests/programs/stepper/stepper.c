@@ -99,13 +99,17 @@ bool stepper_next_mapping(FILE *maps, struct stepper_mapping *mapping)
 	char line[4352];
 
 	while (fgets(line, sizeof(line), maps)) {
-		char *path = strchr(line, '/'), *at;
+		char *path = strchr(line, '/'), *at, *device;
+		uint64_t inode;
 
 		mapping->begin = strtoull(line, &at, 16);
 		mapping->end = strtoull(at + 1, &at, 16);
-		mapping->offset = strtoull(at + strlen(" r-xp "), NULL, 16);
-		if (!mapping->offset)
+		mapping->offset = strtoull(at + strlen(" r-xp "), &device, 16);
+		inode = strtoull(device + 1 + strcspn(device + 1, " "), NULL, 10);
+		/* lld packs its segments, so a file's first page may be mapped several times. */
+		if (!mapping->offset && inode != mapping->inode)
 			mapping->base = mapping->begin;
+		mapping->inode = inode;
 		if (!path || strncmp(at, " r-xp ", strlen(" r-xp ")) != 0)
 			continue;
 		mapping->path = strndup(path, strcspn(path, "\n"));

@@ -27,7 +27,7 @@ struct stepper_instruction {
 };
 
 struct stepper_mapping {
-	uint64_t begin, end, offset;
+	uint64_t begin, end, offset, inode;
 	uint64_t base; /* where the file's first byte is */
 	char *path;    /* the caller's to free */
 };
