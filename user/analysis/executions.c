@@ -150,8 +150,8 @@ static void note_switch(struct tc_executions *all, struct cpu *cpu, uint64_t ns)
 	cpu->since = ns;
 }
 
-int tc_executions_in(struct tc_executions *all, const struct tc_thread *thread, uint32_t cpu_id,
-		     uint64_t ns)
+static int switch_in(struct tc_executions *all, const struct tc_thread *thread, uint32_t cpu_id,
+		     uint64_t ns, bool has_wakeups)
 {
 	struct history *history = get_history(all, thread);
 	struct cpu *cpu = get_cpu(all, cpu_id);
@@ -162,7 +162,7 @@ int tc_executions_in(struct tc_executions *all, const struct tc_thread *thread, 
 	ret = contradict(all, cpu, ns) ?: contradict(all, history->cpu, ns);
 
 	/* A wake-up can overtake the switch that puts a thread to sleep. Otherwise one is lost. */
-	if (history->wait.state == TC_STATE_BLOCKED)
+	if (has_wakeups && history->wait.state == TC_STATE_BLOCKED)
 		history->wait.state = history->woken_early ? TC_STATE_RUNNABLE : TC_STATE_UNKNOWN;
 	ret = ret ?: end_wait(all, history, ns);
 	note_switch(all, cpu, ns);
@@ -170,6 +170,18 @@ int tc_executions_in(struct tc_executions *all, const struct tc_thread *thread, 
 	history->cpu = cpu;
 	history->woken_early = false;
 	return ret;
+}
+
+int tc_executions_in(struct tc_executions *all, const struct tc_thread *thread, uint32_t cpu_id,
+		     uint64_t ns)
+{
+	return switch_in(all, thread, cpu_id, ns, true);
+}
+
+int tc_executions_resume(struct tc_executions *all, const struct tc_thread *thread, uint32_t cpu_id,
+			 uint64_t ns)
+{
+	return switch_in(all, thread, cpu_id, ns, false);
 }
 
 /* Ends an execution whose switch-in is missing. */

@@ -68,6 +68,9 @@ void tc_executions_close(struct tc_executions *all);
 
 int tc_executions_in(struct tc_executions *all, const struct tc_thread *thread, uint32_t cpu_id,
 		     uint64_t ns);
+/* The same for a source without wake-ups: a thread that slept was blocked until now. */
+int tc_executions_resume(struct tc_executions *all, const struct tc_thread *thread, uint32_t cpu_id,
+			 uint64_t ns);
 int tc_executions_out(struct tc_executions *all, const struct tc_thread *thread, uint32_t cpu_id,
 		      uint64_t ns, uint16_t reason);
 int tc_executions_wake(struct tc_executions *all, const struct tc_sched *wakeup);

@@ -16,7 +16,7 @@ static int take_sched(void *context, const struct tc_sched *sched)
 	int ret;
 
 	if (sched->kind == TC_SCHED_IN)
-		return tc_executions_in(context, sched->thread, sched->cpu, sched->ts_ns);
+		return tc_executions_resume(context, sched->thread, sched->cpu, sched->ts_ns);
 	if (sched->kind == TC_SCHED_OUT)
 		return tc_executions_out(context, sched->thread, sched->cpu, sched->ts_ns,
 					 (uint16_t)sched->detail);
