@@ -86,6 +86,7 @@ struct tc_checker {
 	struct tc_loss losses[TC_NR_SIDES];
 	struct tc_unsure erased;
 	bool has_gaps;
+	bool misread; /* packets did not fit the code, so even the calls seen may be false */
 	bool has_muted;
 	bool has_uprobes;
 };

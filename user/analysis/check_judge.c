@@ -252,7 +252,8 @@ const struct tc_call *tc_check_judge(const struct tc_checker *checker,
 				     const struct tc_evidence *evidence, struct tc_outcome *outcome)
 {
 	const struct suspicion suspicion = suspect(checker, evidence, checker->erased);
-	const unsigned int possible = possibilities(&suspicion);
+	const unsigned int possible = checker->misread ? TC_BELOW | TC_EQUAL | TC_ABOVE :
+							 possibilities(&suspicion);
 	const struct tc_rule *rule = evidence->rule;
 
 	*outcome = (struct tc_outcome){
@@ -265,6 +266,7 @@ const struct tc_call *tc_check_judge(const struct tc_checker *checker,
 	outcome->has_value = evidence->whole.count || outcome->value ||
 			     rule->figure == TC_FIGURE_COUNT;
 	if (outcome->verdict == TC_VERDICT_INCONCLUSIVE)
-		outcome->doubts = doubts_of(checker, evidence);
+		outcome->doubts = checker->misread ? TC_DOUBT(DAMAGED) :
+						     doubts_of(checker, evidence);
 	return outcome->verdict == TC_VERDICT_FAIL ? offender_of(evidence, possible) : NULL;
 }

@@ -68,6 +68,8 @@ static int on_gap(void *context, const struct tc_gap *gap)
 			     gap->cause == TC_GAP_CLOCK;
 
 	survey->checker->has_gaps = true;
+	if (gap->cause == TC_GAP_DAMAGED && tc_trace_meta(survey->checker->trace)->estimated)
+		survey->checker->misread = true;
 	survey->gap_events = tc_bounded_sum(survey->gap_events, gap->events);
 	lose(&survey->checker->losses[gap->kernel_side ? TC_SIDE_KERNEL : TC_SIDE_USER],
 	     counted ? gap->events : TC_UNBOUNDED, doubts[gap->cause]);
