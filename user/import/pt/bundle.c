@@ -114,6 +114,7 @@ static int read_packets(struct bundle *bundle, const struct tc_pt_field *owner, 
 	const int ret = map_file(bundle, owner, "iptTrace", &buffer.data, &buffer.size);
 
 	bundle->names_packets = true;
+	bundle->reader->capture->may_be_cut = true;
 	if (ret || !buffer.size)
 		return ret;
 	if (tc_array_push(&bundle->reader->capture->buffers, buffer))

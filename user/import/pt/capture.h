@@ -60,6 +60,7 @@ struct tc_pt_clock {
 struct tc_pt_capture {
 	struct pt_config config; /* without a buffer */
 	struct tc_pt_clock clock;
+	bool may_be_cut; /* nothing states how long its buffers should be */
 	TC_ARRAY(struct tc_pt_buffer) buffers;
 	TC_ARRAY(struct tc_pt_thread) threads;
 	TC_ARRAY(struct tc_pt_execution) executions; /* by CPU, then by time */

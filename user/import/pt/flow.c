@@ -8,6 +8,7 @@
 #include <sys/param.h>
 
 #include "base/progress.h"
+#include "import/pt/holes.h"
 #include "import/pt/pool.h"
 
 /* Leaves room among the import's problems for other kinds. */
@@ -39,6 +40,9 @@ struct flow {
 	struct thread *threads;
 	TC_ARRAY(struct held) held; /* oldest first */
 	struct tc_pt_decoded spare;
+	tc_pt_holes holes;
+	size_t next_hole;
+	bool told_hole;
 	const char *missing[MISSING_FILES_MAX];
 	size_t nr_missing;
 	uint32_t told; /* a bit for each enum tc_pt_gap */
@@ -177,6 +181,41 @@ static int contest(struct flow *flow, uint32_t execution)
 	return ret;
 }
 
+static void tell_hole(struct flow *flow, const struct tc_pt_hole *hole)
+{
+	const bool per_cpu = hole->cpu != TC_PT_NONE;
+
+	if (flow->told_hole)
+		return;
+	flow->told_hole = true;
+	tc_import_problem(flow->import,
+			  "the packets of %s %" PRIu32
+			  " do not cover all that it ran; they were cut short or overwritten",
+			  per_cpu ? "CPU" : "thread",
+			  per_cpu ? hole->cpu : flow->capture->threads.items[hole->thread].tid);
+}
+
+/* Gives a gap for each hole that begins before @tsc. */
+static int emit_holes(struct flow *flow, uint64_t tsc)
+{
+	int ret = 0;
+
+	while (!ret && flow->next_hole < flow->holes.count &&
+	       flow->holes.items[flow->next_hole].tsc < tsc) {
+		const struct tc_pt_hole *hole = &flow->holes.items[flow->next_hole++];
+		const struct thread *thread = &flow->threads[hole->thread];
+		struct tc_pt_step gap = { .tsc = hole->tsc,
+					  .kind = TC_PT_STEP_GAP,
+					  .gap = TC_PT_GAP_LOST };
+
+		if (!thread->wanted || (!hole->expected && !thread->tsc))
+			continue;
+		tell_hole(flow, hole);
+		ret = emit(flow, hole->thread, hole->cpu, &gap, 1);
+	}
+	return ret;
+}
+
 static int deliver_part(struct flow *flow, struct held *held)
 {
 	const struct tc_pt_part *part = &held->decoded.parts.items[held->next++];
@@ -189,6 +228,13 @@ static int deliver_part(struct flow *flow, struct held *held)
 	}
 	if (!flow->threads[part->thread].wanted && !is_start(flow, held->span))
 		return 0;
+	if (part->execution != TC_PT_NONE) {
+		const int ret = emit_holes(flow,
+					   flow->capture->executions.items[part->execution].start);
+
+		if (ret)
+			return ret;
+	}
 	return change_execution(flow, &flow->threads[part->thread], part->execution) ?:
 		       emit(flow, part->thread, buffer_of(flow, held->span)->cpu,
 			    held->decoded.steps.items + part->first, part->count);
@@ -331,6 +377,7 @@ static int run(struct flow *flow, struct tc_pt_span *spans, struct tc_error *err
 			      deliver_until(flow, i + 1 < count ? spans[i + 1].order : UINT64_MAX);
 	}
 	tc_pt_pool_close(pool);
+	ret = ret ?: emit_holes(flow, UINT64_MAX);
 	for (size_t i = 0; !ret && i < flow->capture->threads.count; i++)
 		ret = change_execution(flow, &flow->threads[i], TC_PT_NONE);
 	return ret;
@@ -346,11 +393,15 @@ int tc_pt_flow_run(const struct tc_pt_capture *capture, struct tc_import *import
 
 	*totals = (struct tc_pt_flow_totals){ 0 };
 	flow.threads = calloc(capture->threads.count + 1, sizeof(*flow.threads));
-	ret = spans && flow.threads ? run(&flow, spans, error) : tc_fail_memory(error);
+	if (spans && flow.threads && !tc_pt_holes_find(&flow.holes, capture, spans))
+		ret = run(&flow, spans, error);
+	else
+		ret = tc_fail_memory(error);
 	for (size_t i = 0; i < flow.held.count; i++)
 		tc_pt_decoded_release(&flow.held.items[i].decoded);
 	tc_pt_decoded_release(&flow.spare);
 	free(flow.held.items);
+	free(flow.holes.items);
 	free(flow.threads);
 	free(spans);
 	return ret;
