@@ -23,6 +23,8 @@ $(call $(1)_pkgconfig,$(LIBDIR)/pkgconfig/tracecore.pc,user/runtime/tracecore.pc
 $(call $(1)_files,$(PREFIX)/lib/tracecore,$(addprefix $(BUILD)/lib/tracecore/,module.o exports.list))
 $(call $(1)_link,$(PREFIX)/lib/tracecore/as,$(PREFIX)/bin/tracectl)
 $(call $(1)_link,$(PREFIX)/lib/tracecore/runtime,$(LIBDIR)/libtracecore.so.1)
+$(if $(PYTHON_PARTS),$(call $(1)_files,$(PREFIX)/lib/tracecore/python,$(PYTHON_PARTS)))
+$(if $(PYTHON_PARTS),$(call $(1)_link,$(PREFIX)/lib/tracecore/python/libtracecore.so.1,$(LIBDIR)/libtracecore.so.1))
 $(call $(1)_tree,$(BATSDIR)/tracecore,share/bats/tracecore)
 $(call $(1)_tree,$(PREFIX)/share/tracecore/fleet,share/fleet)
 endef
@@ -66,4 +68,5 @@ uninstall:
 	$(check_directories)
 	$(say) REMOVE $(call staged,$(PREFIX))
 	$(call manifest,uninstall)
+	$(Q)$(RM) -r $(call staged,$(PREFIX)/lib/tracecore/python/__pycache__)
 	$(Q)$(call prune,$(PREFIX)/lib/tracecore) && $(call prune,$(PREFIX)/share/tracecore)
