@@ -5,6 +5,7 @@
 
 #include "runtime/calls.h"
 #include "runtime/message.h"
+#include "runtime/names.h"
 #include "runtime/process.h"
 #include "runtime/watch.h"
 
@@ -12,7 +13,6 @@
 #define OTHER_SPANS_ID 1u
 #define OTHER_SPANS_NAME "(other spans)"
 #define FIRST_SPAN_ID 2u
-#define SPAN_PROBES_MAX 64
 
 /* The address of the calling function's return address. */
 #define RETURN_SLOT() ((uintptr_t)__builtin_frame_address(0) + sizeof(void *))
@@ -98,37 +98,12 @@ void tracecore_trigger(const char *reason)
 	tc_watch_trigger(thread, reason, size);
 }
 
-/* FNV-1a: the runtime has libc alone, and may not even call that. Never 0. */
-static uint64_t hash_of(const char *name, size_t size)
-{
-	uint64_t hash = 0xcbf29ce484222325;
-
-	for (size_t i = 0; i < size; i++)
-		hash = (hash ^ (uint8_t)name[i]) * 0x100000001b3;
-	return hash ?: 1;
-}
-
-static uint32_t find_span(uint64_t hash)
-{
-	for (uint32_t i = 0; i < SPAN_PROBES_MAX; i++) {
-		const uint32_t id = FIRST_SPAN_ID +
-				    (hash + i) % (TC_FIRST_FUNCTION_ID - FIRST_SPAN_ID);
-		uint64_t *slot = &tc_family->span_hashes[id];
-		uint64_t found = __atomic_load_n(slot, __ATOMIC_RELAXED);
-
-		if (!found && __atomic_compare_exchange_n(slot, &found, hash, false,
-							  __ATOMIC_RELAXED, __ATOMIC_RELAXED))
-			return id;
-		if (found == hash)
-			return id;
-	}
-	return OTHER_SPANS_ID;
-}
-
 static uint32_t name_span(uint32_t session, const char *name)
 {
 	size_t size = tc_text_length(name, TRACECORE_DATA_MAX);
-	const uint32_t id = find_span(hash_of(name, size));
+	const uint32_t id =
+		tc_name_index(tc_family->span_hashes, FIRST_SPAN_ID, TC_FIRST_FUNCTION_ID, name, size) ?:
+			OTHER_SPANS_ID;
 
 	if (id == OTHER_SPANS_ID) {
 		name = OTHER_SPANS_NAME;

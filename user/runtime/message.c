@@ -223,6 +223,22 @@ bool tc_message_text(enum tc_message_type type, uint32_t session, uint32_t id, c
 	return deliver_undisturbed(&letter);
 }
 
+void tc_message_function(uint32_t session, uint32_t id, const char *name, size_t size,
+			 const uint8_t *choice)
+{
+	struct letter letter = {
+		.message = { .type = TC_MESSAGE_FUNCTION,
+			     .session = session,
+			     .id = id,
+			     .ticks = (uintptr_t)choice,
+			     .text_size = size },
+		.text = name,
+		.wait_briefly_if = TC_CONTROL_WAIT_FOR_CHOICES,
+	};
+
+	deliver_undisturbed(&letter);
+}
+
 /* The rest runs only in the runtime's constructor, where libc is safe. */
 
 /* Returns whether a keeper took the program. */

@@ -21,6 +21,8 @@ bool tc_message_ring(uint32_t session, long ring_fd);
 void tc_message_slow_call(uint32_t session, uint32_t id, uint64_t ticks);
 bool tc_message_text(enum tc_message_type type, uint32_t session, uint32_t id, const char *text,
 		     size_t size);
+void tc_message_function(uint32_t session, uint32_t id, const char *name, size_t size,
+			 const uint8_t *choice);
 
 #pragma GCC visibility pop
 

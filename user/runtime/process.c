@@ -20,6 +20,7 @@ __attribute__((visibility("default"))) volatile uint8_t tracecore_active;
 
 struct tc_control tc_control __attribute__((aligned(64))) = { .session = 1 };
 struct tc_family *tc_family;
+uint64_t *tc_function_hashes;
 
 /* Cells of unloaded modules. Their first page, which no site uses, holds this. */
 struct retired_cells {
@@ -60,6 +61,8 @@ static bool start(void)
 	tc_family = map_family();
 	if (!tc_family || !tc_message_init())
 		return false;
+	tc_function_hashes = tc_map(NULL, TC_NR_NAMED_IDS * sizeof(uint64_t),
+				    PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1);
 	tc_threads_init();
 	tc_control.version = TC_PROTOCOL_VERSION;
 	tc_control.span_watches = (uintptr_t)tc_span_watches;

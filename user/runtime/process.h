@@ -18,6 +18,8 @@ struct tc_family {
 };
 
 extern struct tc_family *tc_family;
+/* Shared likewise, and NULL without memory: by id, from TC_FIRST_NAMED_ID. */
+extern uint64_t *tc_function_hashes;
 
 /* The session that is recording, or 0. */
 static inline uint32_t tc_process_session(void)

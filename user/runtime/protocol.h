@@ -56,6 +56,8 @@ struct tc_anchor {
 #define TC_CONTROL_WAIT_FOR_SPANS (1u << 2)
 /* Have a thread that fires wait, briefly, for its ring to be copied before it wraps. */
 #define TC_CONTROL_WAIT_FOR_COPIES (1u << 3)
+/* Have a thread wait, briefly, for the keeper's choice after a TC_MESSAGE_FUNCTION. */
+#define TC_CONTROL_WAIT_FOR_CHOICES (1u << 4)
 
 #define TC_ADDRESS_SIZE 108
 #define TC_WATCHES_MAX 32
@@ -115,8 +117,11 @@ struct tc_module {
 	uint64_t keeper[2];	       /* the keeper's own; 0 when the module is loaded */
 };
 
-/* Ids below this are spans, which the runtime names. The keeper gives out the rest. */
+/* Ids below this are spans, which the runtime names. The keeper gives out the next. */
 #define TC_FIRST_FUNCTION_ID 4096u
+/* From here on, the runtime names an interpreter's functions. All fit a watched cell. */
+#define TC_NR_NAMED_IDS (1u << 17)
+#define TC_FIRST_NAMED_ID ((1u << 24) - TC_NR_NAMED_IDS)
 
 static inline uint32_t tc_cell(uint32_t id)
 {
@@ -167,7 +172,14 @@ enum tc_message_type {
 	TC_MESSAGE_TRIGGER = 4,
 	/* A mark with this text matches mark_globs' entry number id. It counts as a trigger. */
 	TC_MESSAGE_MARK = 5,
+	/*
+	 * The text is the name of an interpreter's function id, for this image. The keeper may set
+	 * the byte whose address is in ticks to 1 + a watch, or to TC_CHOICE_SKIP.
+	 */
+	TC_MESSAGE_FUNCTION = 6,
 };
+
+#define TC_CHOICE_SKIP 0xff
 
 /* The descriptors that come with a message, in this order. */
 #define TC_MESSAGE_HAS_RING (1u << 0)

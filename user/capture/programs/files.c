@@ -95,19 +95,11 @@ bool tc_file_is_intact(const struct tc_file *file)
 	return !fstat(file->fd, &status) && is_same_file(&status, &file->status);
 }
 
-static void choose(struct tc_programs *programs, struct tc_file *file, size_t index)
+uint8_t tc_programs_choose(struct tc_programs *programs, const char *name,
+			   const struct tc_site_function *function)
 {
-	const struct tc_site_function *function = &file->sites.functions[index];
 	bool wanted = !programs->has_user_globs, skipped = false;
-	const char *name;
 
-	if (tc_binary_is_fragment(file->binary, function->address))
-		return;
-	file->chosen[index] = true;
-	if (!programs->globs.count && !programs->watches.triggers.count)
-		return;
-	name = tc_binary_function_name(file->binary, function->address) ?: "";
-	programs->met_unnamed |= !*name;
 	for (size_t i = 0; i < programs->globs.count; i++) {
 		struct tc_glob *glob = &programs->globs.items[i];
 
@@ -118,9 +110,27 @@ static void choose(struct tc_programs *programs, struct tc_file *file, size_t in
 		skipped |= glob->skips;
 		wanted |= !glob->skips;
 	}
-	if (!skipped)
-		file->watches[index] = tc_watches_choose(&programs->watches, name, function);
-	file->chosen[index] = (wanted && !skipped) || file->watches[index];
+	if (skipped)
+		return TC_CHOICE_SKIP;
+	return tc_watches_choose(&programs->watches, name, function) ?: wanted ? 0 : TC_CHOICE_SKIP;
+}
+
+static void choose(struct tc_programs *programs, struct tc_file *file, size_t index)
+{
+	const struct tc_site_function *function = &file->sites.functions[index];
+	const char *name;
+	uint8_t choice;
+
+	if (tc_binary_is_fragment(file->binary, function->address))
+		return;
+	file->chosen[index] = true;
+	if (!programs->globs.count && !programs->watches.triggers.count)
+		return;
+	name = tc_binary_function_name(file->binary, function->address) ?: "";
+	programs->met_unnamed |= !*name;
+	choice = tc_programs_choose(programs, name, function);
+	file->chosen[index] = choice != TC_CHOICE_SKIP;
+	file->watches[index] = file->chosen[index] ? choice : 0;
 }
 
 static int read_functions(struct tc_programs *programs, struct tc_file *file,

@@ -47,7 +47,7 @@ int tc_image_number(struct tc_image *image, struct tc_file *file)
 		if (image->numberings.items[i]->file == file)
 			return (int)i;
 	}
-	if (file->sites.nr_functions > TRACECORE_ID_MAX - image->next_id)
+	if (file->sites.nr_functions > TC_FIRST_NAMED_ID - image->next_id)
 		return -ENOSPC;
 	numbering = calloc(1, sizeof(*numbering));
 	if (!numbering || tc_array_push(&image->numberings, numbering)) {
@@ -101,8 +101,8 @@ void tc_image_name_span(struct tc_programs *programs, struct tc_image *image, ui
 {
 	char *name;
 
-	if (id >= TC_FIRST_FUNCTION_ID || tc_map_get(&image->spans, id) ||
-	    programs->span_bytes > SPAN_BYTES_MAX)
+	if ((id >= TC_FIRST_FUNCTION_ID && id - TC_FIRST_NAMED_ID >= TC_NR_NAMED_IDS) ||
+	    tc_map_get(&image->spans, id) || programs->span_bytes > SPAN_BYTES_MAX)
 		return;
 	name = strndup(text, size);
 	if (!name || tc_map_put(&image->spans, id, name)) {

@@ -173,6 +173,26 @@ static void handle_span(struct tc_programs *programs, struct letter *letter)
 				    message->text_size);
 }
 
+static void handle_function(struct tc_programs *programs, struct letter *letter)
+{
+	const struct tc_message *message = &letter->message;
+	struct tc_image *image = tc_image_find(programs, message->image);
+	char name[TRACECORE_DATA_MAX + 1];
+	const struct tc_program *program;
+	uint8_t choice;
+
+	if (!image)
+		return;
+	tc_image_name_span(programs, image, message->id, letter->text, message->text_size);
+	snprintf(name, sizeof(name), "%.*s", (int)message->text_size, letter->text);
+	choice = programs->recording ? tc_programs_choose(programs, name, NULL) : 0;
+	program = choice ? sender_of(programs, letter) : NULL;
+	if (program && program->memory >= 0 &&
+	    pwrite(program->memory, &choice, 1, (off_t)message->ticks) < 0)
+		tc_programs_problem(programs, "cannot filter or set a trigger on %s in process %d",
+				    name, program->pid);
+}
+
 static void handle_firing(struct tc_programs *programs, const struct letter *letter)
 {
 	const struct tc_trace_ring sender = { .pid = letter->sender.pid,
@@ -192,6 +212,9 @@ static void handle(struct tc_programs *programs, struct letter *letter)
 		break;
 	case TC_MESSAGE_SPAN:
 		handle_span(programs, letter);
+		break;
+	case TC_MESSAGE_FUNCTION:
+		handle_function(programs, letter);
 		break;
 	case TC_MESSAGE_TRIGGER:
 	case TC_MESSAGE_MARK:

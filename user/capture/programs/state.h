@@ -266,6 +266,9 @@ void tc_rings_free(struct tc_programs *programs);
 /* Needs tc_file_assume_user(). If @name gets a build id, the caller frees its text. */
 int tc_numbering_name(const struct tc_numbering *numbering, size_t index, bool intact,
 		      struct tc_trace_name *name);
+/* Applies the globs and triggers: 0 to trace, 1 + a watch, or TC_CHOICE_SKIP. */
+uint8_t tc_programs_choose(struct tc_programs *programs, const char *name,
+			   const struct tc_site_function *function);
 /* Whether a function is traced and has a symbol. */
 bool tc_file_can_name(const struct tc_file *file, size_t index);
 /* Clears each file's @listed, before a trace's names are written. */

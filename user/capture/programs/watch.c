@@ -42,6 +42,8 @@ void tc_watches_configure(const struct tc_programs *programs, struct tc_control 
 		control->watch_ticks[i] = tc_trigger_ticks(trigger, &programs->clock);
 		control->flags |= TC_CONTROL_WAIT_FOR_SPANS;
 	}
+	if (programs->globs.count || control->flags & TC_CONTROL_WAIT_FOR_SPANS)
+		control->flags |= TC_CONTROL_WAIT_FOR_CHOICES;
 	if (watches->saves && wraps_quickly(programs))
 		control->flags |= TC_CONTROL_WAIT_FOR_COPIES;
 }

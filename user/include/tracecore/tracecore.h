@@ -42,6 +42,19 @@ void tracecore_arg(uint64_t value);
 /* Leaves a mark, and has a capture with triggers save the history around this moment. */
 void tracecore_trigger(const char *reason);
 
+/*
+ * For interpreters, whose functions have no machine code to instrument. @name has to last as long
+ * as the process. Equal names get equal ids. Without memory the id is 0, which records nothing.
+ */
+uint32_t tracecore_function(const char *name);
+
+/*
+ * A call of such a function. Give both the same @place: __builtin_frame_address(0) of the C
+ * function that runs the call. @unwound is nonzero if an exception ended it.
+ */
+void tracecore_enter(uint32_t function, const void *place);
+void tracecore_leave(uint32_t function, const void *place, int unwound);
+
 #pragma GCC visibility pop
 
 #ifdef __cplusplus
@@ -66,6 +79,9 @@ TRACECORE_INLINE(tracecore_begin, (const char *name), (name))
 TRACECORE_INLINE(tracecore_end, (void), ())
 TRACECORE_INLINE(tracecore_arg, (uint64_t value), (value))
 TRACECORE_INLINE(tracecore_trigger, (const char *reason), (reason))
+TRACECORE_INLINE(tracecore_enter, (uint32_t function, const void *place), (function, place))
+TRACECORE_INLINE(tracecore_leave, (uint32_t function, const void *place, int unwound),
+		 (function, place, unwound))
 
 #undef TRACECORE_INLINE
 
@@ -75,6 +91,8 @@ TRACECORE_INLINE(tracecore_trigger, (const char *reason), (reason))
 #define tracecore_end() tracecore_end_inline()
 #define tracecore_arg(...) tracecore_arg_inline(__VA_ARGS__)
 #define tracecore_trigger(...) tracecore_trigger_inline(__VA_ARGS__)
+#define tracecore_enter(...) tracecore_enter_inline(__VA_ARGS__)
+#define tracecore_leave(...) tracecore_leave_inline(__VA_ARGS__)
 
 #endif /* TRACECORE_NO_INLINE */
 #endif /* TRACECORE_TRACECORE_H */
