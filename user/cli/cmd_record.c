@@ -12,6 +12,7 @@
 #include "cli/commands.h"
 #include "cli/firings.h"
 #include "cli/output.h"
+#include "cli/python.h"
 
 /* As in the shell. */
 #define EXIT_CANNOT_RUN 126
@@ -22,7 +23,24 @@ struct options {
 	struct tc_capture_options capture;
 	struct tc_source_option source;
 	struct tc_output_options output;
+	bool python, python_feedback;
 };
+
+static const struct tc_option python_option_table[] = {
+	{ "python", 0, NULL, "also trace the functions of scripts that CPython 3.11 runs",
+	  tc_option_flag, offsetof(struct options, python) },
+	{ "python-feedback", 0, NULL,
+	  "the same, with an event whenever one of their sites meets a new type or target",
+	  tc_option_flag, offsetof(struct options, python_feedback) },
+	{ 0 },
+};
+
+static unsigned int python_flags(const struct options *options)
+{
+	if (options->python_feedback)
+		return TC_PYTHON_CALLS | TC_PYTHON_FEEDBACK;
+	return options->python ? TC_PYTHON_CALLS : 0;
+}
 
 /* Keeps our files off descriptors that the caller closed. The command finds them closed. */
 static void fill_standard_descriptors(void)
@@ -66,8 +84,9 @@ static bool may_be_hooks_fault(int wait_status)
 }
 
 /* Says what is missing, and fails if that is everything. */
-static int review(const struct tc_capture_status *status, const struct tc_capture_options *options)
+static int review(const struct tc_capture_status *status, const struct options *all)
 {
+	const struct tc_capture_options *options = &all->capture;
 	const bool empty = status->source == TC_SOURCE_NONE && !status->needs_keeper &&
 			   !status->nr_branch_samples;
 	struct tc_error problem;
@@ -80,10 +99,18 @@ static int review(const struct tc_capture_status *status, const struct tc_captur
 	    *status->warnings || tc_lbr_wanted(options))
 		return empty ? tc_cli_error("no traced function ran, so there is no trace") :
 			       TC_EXIT_DONE;
-	tc_error_set(&problem,
-		     "%s is not instrumented, and ran no program that is; build it with "
-		     "'tracectl cc', as in: make CC='tracectl cc gcc'",
-		     options->program);
+	if (python_flags(all))
+		tc_error_set(&problem, "%s ran no Python that could be traced. " TC_PYTHON_HINT,
+			     options->program);
+	else if (tc_cli_is_python(options->program))
+		tc_error_set(&problem,
+			     "%s is not instrumented; add --python to trace a script's functions",
+			     options->program);
+	else
+		tc_error_set(&problem,
+			     "%s is not instrumented, and ran no program that is; build it with "
+			     "'tracectl cc', as in: make CC='tracectl cc gcc'",
+			     options->program);
 	if (empty)
 		return tc_cli_fail(&problem);
 	tc_cli_warn("%s", problem.message);
@@ -91,7 +118,7 @@ static int review(const struct tc_capture_status *status, const struct tc_captur
 }
 
 static int write_trace(struct tc_source *source, const struct tc_cli_output *output,
-		       const struct tc_capture_options *options)
+		       const struct options *options)
 {
 	struct tc_capture_status status;
 	struct tc_error error;
@@ -147,9 +174,8 @@ static int record_command(struct options *options, char *const *command)
 		if (options->capture.uprobes.count && may_be_hooks_fault(record.wait_status))
 			tc_cli_warn("--uprobe may be the cause: its return hooks break exceptions "
 				    "and coroutines; leave out the functions that those cross");
-		ours = record.exec_error ?
-			       TC_EXIT_FAILED :
-			       write_trace(record.keeper.source, &output, &options->capture);
+		ours = record.exec_error ? TC_EXIT_FAILED :
+					   write_trace(record.keeper.source, &output, options);
 	}
 	ours = tc_cli_output_close(&output, ours);
 	if (options->capture.stream && !ours)
@@ -184,6 +210,8 @@ static int run(int argc, char **argv)
 		status = tc_cli_plan_branches(&options.capture);
 	if (!status)
 		status = tc_cli_plan_triggers(&options.capture);
+	if (!status && python_flags(&options))
+		status = tc_cli_python_prepare(python_flags(&options), command);
 	if (!status)
 		status = record_command(&options, command);
 	tc_filter_release(&options.output.show.filter);
@@ -201,7 +229,8 @@ const struct tc_command tc_command_record = {
 		       "the trace as 'tracectl show' does. Exits with the command's status, or with "
 		       "1 if the command succeeded and there is no trace.",
 	.example = "tracectl record -o run.trace -- ./server --port 8080\n"
-		   "tracectl record --user-fn 'parse_*' --threshold 0 ./parser input",
+		   "tracectl record --user-fn 'parse_*' --threshold 0 ./parser input\n"
+		   "tracectl record --python -o app.trace -- python3 app.py",
 	.min_operands = 1,
 	.max_operands = INT_MAX,
 	.runs_command = true,
@@ -209,6 +238,7 @@ const struct tc_command tc_command_record = {
 		{ "Options", tc_output_option_table, offsetof(struct options, output) },
 		{ "Capture", tc_capture_option_table, offsetof(struct options, capture) },
 		{ NULL, tc_source_option_table, offsetof(struct options, source) },
+		{ NULL, python_option_table, 0 },
 		{ "Printing", tc_show_option_table, offsetof(struct options, output.show) },
 	},
 	.run = run,

@@ -12,7 +12,7 @@
 /* sitecustomize.py reads it. */
 #define WANTED_VARIABLE "TRACECORE_PYTHON"
 
-static bool is_python(const char *program)
+bool tc_cli_is_python(const char *program)
 {
 	const char *slash = strrchr(program, '/'), *name = slash ? slash + 1 : program;
 
@@ -43,10 +43,10 @@ static void warn_if_isolated(char *const *command)
 	const char letter = isolating_option(command + 1);
 
 	if (letter)
-		tc_cli_warn("%s runs unrecorded: -%c makes it ignore %s, through which the recorder "
-			    "starts; leave -%c out",
-			    command[0], letter, letter == 'S' ? "sitecustomize" : "PYTHONPATH",
-			    letter);
+		tc_cli_warn(
+			"%s runs unrecorded: -%c makes it ignore %s, through which the recorder "
+			"starts; leave -%c out",
+			command[0], letter, letter == 'S' ? "sitecustomize" : "PYTHONPATH", letter);
 }
 
 static int find_directory(char directory[PATH_MAX], struct tc_error *error)
@@ -94,9 +94,10 @@ int tc_cli_python_prepare(unsigned int flags, char *const *command)
 	struct tc_error error;
 
 	if (find_directory(directory, &error))
-		return flags & TC_PYTHON_OPTIONAL && !is_python(command[0]) ? TC_EXIT_DONE :
-									      tc_cli_fail(&error);
-	if (is_python(command[0]))
+		return flags & TC_PYTHON_OPTIONAL && !tc_cli_is_python(command[0]) ?
+			       TC_EXIT_DONE :
+			       tc_cli_fail(&error);
+	if (tc_cli_is_python(command[0]))
 		warn_if_isolated(command);
 	return set_variables(directory, flags, &error) ? tc_cli_fail(&error) : TC_EXIT_DONE;
 }
