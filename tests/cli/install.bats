@@ -41,6 +41,20 @@ setup() {
 		'["main","part","installed"]'
 }
 
+@test "an installed tracectl traces Python with its own runtime" {
+	PYTHONDONTWRITEBYTECODE=1 tracectl record --python --threshold 0 -o t.trace -- /usr/bin/python3.11 -c \
+		'(lambda: print(open("/proc/self/maps").read()))()' >maps
+	assert_contains "$(<maps)" "$ROOT/opt/tc/lib64/x86/libtracecore.so.1"
+	tracectl check t.trace 'count(<lambda>) == 1'
+}
+
+@test "without Python's headers the rest is built, and --python says what is missing" {
+	staged_make install "$PWD/root" PYTHON_CPPFLAGS=
+	run root/opt/tc/bin/tracectl record --python -- true
+	assert_status 1
+	assert_contains "$output" 'install libpython3.11-dev'
+}
+
 @test "pkg-config gives the version, the flags and the bats library" {
 	ln -s "$ROOT" root
 	export PKG_CONFIG_LIBDIR=root/opt/tc/lib64/x86/pkgconfig
@@ -59,6 +73,7 @@ setup() {
 @test "uninstall removes all that was installed, and nothing else" {
 	cp -a "$ROOT" root
 	touch root/opt/tc/lib/tracecore/other
+	/usr/bin/python3.11 -m compileall -q root/opt/tc/lib/tracecore/python
 	staged_make uninstall "$PWD/root"
 	assert_equal "$(find root ! -type d)" root/opt/tc/lib/tracecore/other
 	assert_equal "$(find root -name 'tracecore*')" root/opt/tc/lib/tracecore
