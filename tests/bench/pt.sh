@@ -58,9 +58,8 @@ done
 
 for ((run = 0; run < runs; run++)); do
 	by_lldb lldb short 4 'thread trace dump info'
-	# LLDB rejects the return at which each run's tracing ends, and skips the rest of that block.
 	at_least "LLDB's items" "$(awk '/number of trace items/ { n += $NF } END { print n }' output)" \
-		$(($(instructions short) * 95 / 100))
+		"$(instructions short)"
 	report short
 done
 report long

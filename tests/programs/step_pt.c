@@ -101,6 +101,7 @@ static void step_through(struct capture *capture, char **command, const char *fu
 		while (alive && regs.rip == next.address && next.kind == STEPPER_PLAIN);
 		push(&capture->run, next);
 	} while (alive && regs.rsp <= frame);
+	capture->left_for = regs.rip;
 }
 
 static int choose(const char *word, const char *const *choices)

@@ -121,9 +121,10 @@ static bool execute(struct capture *capture, struct stream *stream, struct threa
 
 	retire(capture, stream, thread);
 	if (done->kind == STEPPER_SYSCALL || thread->done % capture->run.count == 0) {
-		put_disable(stream);
-		if (done->kind != STEPPER_SYSCALL)
-			stream->nr_returns = 0;
+		if (done->kind == STEPPER_SYSCALL)
+			put_disable(stream);
+		else
+			put_filtered(stream, capture->left_for);
 		stream->tsc += KERNEL_TICKS;
 		put_time(stream);
 		return false;

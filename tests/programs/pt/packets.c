@@ -92,6 +92,12 @@ void put_disable(struct stream *stream)
 	put(stream, (struct pt_packet){ .type = ppt_tip_pgd, .payload.ip.ipc = pt_ipc_suppressed });
 }
 
+void put_filtered(struct stream *stream, uint64_t target)
+{
+	put_ip(stream, ppt_tip_pgd, target);
+	stream->nr_returns = 0;
+}
+
 void put_interrupt(struct stream *stream, uint64_t ip)
 {
 	put_ip(stream, ppt_fup, ip);

@@ -72,6 +72,7 @@ struct capture {
 	bool compress_returns, with_truth;
 
 	TC_ARRAY(struct stepper_instruction) run;
+	uint64_t left_for; /* where the run's last instruction went */
 	TC_ARRAY(struct stepper_mapping) mappings;
 
 	struct stream streams[MAX_STREAMS];
@@ -84,6 +85,7 @@ void put_psb(struct stream *stream, uint64_t ip); /* @ip is 0 while tracing is o
 void put_time(struct stream *stream);
 void put_enable(struct stream *stream, uint64_t ip);
 void put_disable(struct stream *stream);
+void put_filtered(struct stream *stream, uint64_t target); /* a branch out of the traced code */
 void put_interrupt(struct stream *stream, uint64_t ip);
 void put_overflow(struct stream *stream, uint64_t resume_ip);
 void put_branch(struct stream *stream, const struct stepper_instruction *done, uint64_t next,
