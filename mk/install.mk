@@ -17,7 +17,7 @@ INSTALL ?= install
 define manifest
 $(call $(1)_files,$(PREFIX)/bin,$(BUILD)/bin/tracectl)
 $(call $(1)_tree,$(PREFIX)/include/tracecore,user/include/tracecore)
-$(call $(1)_files,$(LIBDIR),$(BUILD)/lib/libtracecore.a $(BUILD)/lib/libtracecore.so.1)
+$(call $(1)_files,$(LIBDIR),$(BUILD)/lib/libtracecore.a $(BUILD)/lib/libtracecore-feedback.a $(BUILD)/lib/libtracecore.so.1)
 $(call $(1)_link,$(LIBDIR)/libtracecore.so,$(LIBDIR)/libtracecore.so.1)
 $(call $(1)_pkgconfig,$(LIBDIR)/pkgconfig/tracecore.pc,user/runtime/tracecore.pc.in)
 $(call $(1)_files,$(PREFIX)/lib/tracecore,$(addprefix $(BUILD)/lib/tracecore/,module.o exports.list))

@@ -19,6 +19,7 @@ struct command {
 	TC_ARRAY(char *) words;
 	char prefix[PATH_MAX]; /* holds our bin, include and lib/tracecore */
 	bool keeps_sections;
+	bool links_program;
 	struct tc_error *error;
 	int result; /* the first error */
 };
@@ -173,7 +174,17 @@ static int add_options(struct command *command, char *const *argv)
 	/* Nothing refers to XRay's table, so gold would collect it. */
 	command->keeps_sections = compiler == TC_COMPILER_CLANG && request.uses_gold &&
 				  request.link != TC_LINK_NONE;
+	command->links_program = request.link != TC_LINK_NONE && request.link != TC_LINK_SHARED;
 	return 0;
+}
+
+/* After the user's files, so that only a program that uses type feedback gets its code. */
+static void add_feedback(struct command *command)
+{
+	char libdir[PATH_MAX];
+
+	if (find_libdir(command, libdir))
+		add_linker_file(command, libdir, "libtracecore-feedback.a");
 }
 
 static int build(struct command *command, char *const *argv)
@@ -187,6 +198,8 @@ static int build(struct command *command, char *const *argv)
 	if (ret)
 		return ret;
 	add_all(command, (const char *const *)argv + 1);
+	if (command->links_program)
+		add_feedback(command);
 	if (command->keeps_sections)
 		add(command, "-Wl,--no-gc-sections");
 	if (tc_array_push(&command->words, NULL))

@@ -13,7 +13,15 @@ RUNTIME_HEADERS := $(patsubst user/%,$(BUILD)/%,$(wildcard user/include/tracecor
 RUNTIME_CFLAGS := -fPIC -fvisibility=hidden -mgeneral-regs-only -fno-builtin -fno-stack-protector \
 	-fno-sanitize=all -fno-lto -fno-strict-aliasing -U_FORTIFY_SOURCE -minline-all-stringops -fno-plt
 
-all: $(BUILD)/lib/libtracecore.a $(BUILD)/lib/libtracecore.so $(BUILD)/lib/tracecore/module.o \
+# Type feedback runs only when it is called, so it is ordinary C. tracectl shares the profile code.
+FEEDBACK_PROFILE_SOURCES := $(patsubst %,user/runtime/feedback/%.c,builder decode encode file format lookup)
+FEEDBACK_SOURCES := $(wildcard user/runtime/feedback/*.c)
+FEEDBACK_OBJECTS := $(FEEDBACK_SOURCES:%.c=$(BUILD)/obj/%.pic.o)
+FEEDBACK_OBJECT := $(BUILD)/obj/user/runtime/feedback.o
+CORE_SOURCES += $(FEEDBACK_PROFILE_SOURCES)
+$(FEEDBACK_OBJECTS): RUNTIME_CFLAGS := -fPIC -fvisibility=hidden -fno-sanitize=all -fno-lto -fno-plt
+
+all: $(BUILD)/lib/libtracecore-feedback.a $(BUILD)/lib/libtracecore.a $(BUILD)/lib/libtracecore.so $(BUILD)/lib/tracecore/module.o \
 	$(RUNTIME_HEADERS)
 
 $(BUILD)/obj/%.pic.o: %.c
@@ -32,11 +40,18 @@ $(BUILD)/lib/libtracecore.a: $(RUNTIME_OBJECTS)
 	@mkdir -p $(@D)
 	$(Q)$(RM) $@ && $(AR) qcs $@ $^
 
+# Apart, because `tracectl cc` links the whole of libtracecore.a. It is one object, so that a program
+# has all of it or none, and never shares the work with the copy in libtracecore.so.
+$(BUILD)/lib/libtracecore-feedback.a: $(FEEDBACK_OBJECTS)
+	$(say) AR $@
+	@mkdir -p $(@D)
+	$(Q)$(LD) -r -o $(FEEDBACK_OBJECT) $^ && $(RM) $@ && $(AR) qcs $@ $(FEEDBACK_OBJECT)
+
 # Threads' destructors and the kernel's rseq pointers lead into it, so it is never unloaded.
-$(BUILD)/lib/libtracecore.so.1: $(RUNTIME_OBJECTS) user/runtime/libtracecore.map
+$(BUILD)/lib/libtracecore.so.1: $(RUNTIME_OBJECTS) $(FEEDBACK_OBJECTS) user/runtime/libtracecore.map
 	$(say) LD $@
 	@mkdir -p $(@D)
-	$(Q)$(CC) $(filter-out -fsanitize=%,$(LDFLAGS)) -shared -o $@ $(RUNTIME_OBJECTS) \
+	$(Q)$(CC) $(filter-out -fsanitize=%,$(LDFLAGS)) -shared -o $@ $(filter %.o,$^) \
 		-Wl,-soname,$(@F),--version-script=user/runtime/libtracecore.map,-z,now,-z,nodelete,-z,defs
 
 $(BUILD)/lib/libtracecore.so: $(BUILD)/lib/libtracecore.so.1

@@ -81,7 +81,10 @@ void tracecore_feedback_access(uint32_t site, uint32_t shape);
 /* Replaces @path with all that this process has seen. A forked child starts from nothing. */
 int tracecore_feedback_save(const char *path);
 
-/* Saves to @path at exit, and every @period_ms unless that is 0. A NULL @path ends this. */
+/*
+ * Saves to @path at exit, and every @period_ms unless that is 0. A NULL @path ends this, and a
+ * forked child does not inherit it.
+ */
 int tracecore_feedback_autosave(const char *path, uint32_t period_ms);
 
 /*
@@ -139,10 +142,72 @@ const struct tracecore_feedback_site_info *tracecore_feedback_lookup_site(
 	const struct tracecore_feedback_function_info *function, uint32_t offset,
 	enum tracecore_feedback_kind kind);
 
+/*
+ * The rest serves the inline functions alone. Programs have this layout compiled in, so it is fixed.
+ *
+ * The id of a site or a function indexes @words. There stand four pairs of a key and a count, for
+ * the first four facts that the thread saw. A free pair's key is 0.
+ */
+struct tracecore_feedback_counters {
+	uint64_t *words;
+	uint64_t limit; /* ids from here on have no words */
+};
+
+extern __thread struct tracecore_feedback_counters tracecore_feedback_counters
+	__attribute__((__tls_model__("initial-exec")));
+
+void tracecore_feedback_miss(uint32_t id, uint64_t key);
+
 #pragma GCC visibility pop
 
 #ifdef __cplusplus
 }
+#endif
+
+/*
+ * Only this thread writes the count, and a save reads it whole. Wrapping would take centuries. In
+ * C, the address would cost an instruction more, and an atomic store two.
+ */
+#define TRACECORE_FEEDBACK_TRY(key_at, count_at, next)                                  \
+	__asm__ goto("cmp{q %2, " #key_at "(%0,%1,8)| [%0+%1*8+" #key_at "], %2}\n\t"   \
+		     "jne %l[" #next "]\n\t"                                            \
+		     "inc{q " #count_at "(%0,%1,8)| qword ptr [%0+%1*8+" #count_at "]}" \
+		     :                                                                  \
+		     : "r"(words), "r"(index), "r"(key)                                 \
+		     : "cc"                                                             \
+		     : next);                                                           \
+	return
+
+static __inline__ __attribute__((__always_inline__, __artificial__)) void
+tracecore_feedback_observe(uint32_t id, uint32_t left, uint32_t right)
+{
+	const uint64_t index = id, high = right, key = (high << 32) + left + 1;
+	uint64_t *words;
+
+	if (__builtin_expect(index >= tracecore_feedback_counters.limit, 0))
+		goto miss;
+	words = tracecore_feedback_counters.words;
+	TRACECORE_FEEDBACK_TRY(0, 8, second);
+second:
+	TRACECORE_FEEDBACK_TRY(16, 24, third);
+third:
+	TRACECORE_FEEDBACK_TRY(32, 40, fourth);
+fourth:
+	TRACECORE_FEEDBACK_TRY(48, 56, miss);
+miss:
+	tracecore_feedback_miss(id, key);
+}
+
+#undef TRACECORE_FEEDBACK_TRY
+
+/* Arguments are evaluated once. */
+#ifndef TRACECORE_NO_INLINE
+#define tracecore_feedback_enter(function) tracecore_feedback_observe(function, 0, 0)
+#define tracecore_feedback_types(...) tracecore_feedback_observe(__VA_ARGS__)
+#define tracecore_feedback_call(...) tracecore_feedback_observe(__VA_ARGS__, 0)
+#define tracecore_feedback_define(...) tracecore_feedback_observe(__VA_ARGS__, 0)
+#define tracecore_feedback_create(...) tracecore_feedback_observe(__VA_ARGS__, 0)
+#define tracecore_feedback_access(...) tracecore_feedback_observe(__VA_ARGS__, 0)
 #endif
 
 #endif /* TRACECORE_FEEDBACK_H */

@@ -9,6 +9,9 @@
 #define TC_FEEDBACK_EVENT_TYPE 0xfeedbac1u
 #define TC_FEEDBACK_EVENT_MAGIC 0x31424654u /* "TFB1" */
 
+/* A site tells of its first facts alone. */
+#define TC_FEEDBACK_EVENTS_MAX 16
+
 /*
  * Five strings follow, each with its NUL and cut to fit the event: the unit, the function, the
  * site's label, the shape and the right operand's shape. The last may be empty, as may the label.

@@ -21,6 +21,10 @@
  */
 #define TC_FEEDBACK_FACTS_MAX 64
 
+/* In bytes. Past either, functions return -EFBIG. */
+#define TC_FEEDBACK_TEXT_MAX 65535
+#define TC_FEEDBACK_FILE_MAX (256u << 20)
+
 struct tracecore_feedback_profile {
 	/* By unit, name, code hash and line, which together are a function's identity. */
 	const struct tracecore_feedback_function_info *functions;
@@ -33,7 +37,10 @@ struct tc_feedback_builder;
 struct tc_feedback_builder *tc_feedback_builder_new(void);
 void tc_feedback_builder_free(struct tc_feedback_builder *builder);
 
-/* Both copy what they need. Sites and facts may come in any order; states are ignored. */
+/*
+ * Both copy what they need. Sites and facts may come in any order; states are ignored, as is a site
+ * or fact that never ran. After a failure, the builder may hold a part of what was added.
+ */
 int tc_feedback_add_function(struct tc_feedback_builder *builder,
 			     const struct tracecore_feedback_function_info *function);
 int tc_feedback_add_profile(struct tc_feedback_builder *builder,
@@ -41,7 +48,7 @@ int tc_feedback_add_profile(struct tc_feedback_builder *builder,
 
 /* The file's bytes, which the caller frees. */
 int tc_feedback_encode(struct tc_feedback_builder *builder, void **bytes, size_t *size);
-/* Replaces @path through a temporary file. */
+/* Replaces @path through a temporary file. -EINVAL if it is a device or a pipe. */
 int tc_feedback_write(struct tc_feedback_builder *builder, const char *path);
 
 /* As tracecore_feedback_load(). The profile does not refer to @bytes. */
