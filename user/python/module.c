@@ -2,6 +2,7 @@
 /* The module _tracecore, which sitecustomize.py starts. */
 #include <Python.h>
 
+#include "python/exits.h"
 #include "python/frames.h"
 
 static PyObject *start(PyObject *module, PyObject *arguments)
@@ -15,7 +16,7 @@ static PyObject *start(PyObject *module, PyObject *arguments)
 	if (started || PyInterpreterState_Get() != PyInterpreterState_Main())
 		Py_RETURN_NONE;
 	started = true;
-	if (tc_py_frames_start(calls, feedback))
+	if ((feedback && tc_py_exits_watch()) || tc_py_frames_start(calls, feedback))
 		return NULL;
 	Py_RETURN_NONE;
 }
