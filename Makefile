@@ -40,7 +40,7 @@ compile = $(CC) $(TC_CPPFLAGS) $(CPPFLAGS) $(TC_CFLAGS) $(CFLAGS) -MMD -MP
 link = $(CC) -pthread $(CFLAGS) $(LDFLAGS)
 objects = $(patsubst %.c,$(BUILD)/obj/%.o,$(1))
 
-CORE_DIRS := base symbols compile trace decode import import/pt capture capture/programs capture/uprobes capture/branches analysis profile export
+CORE_DIRS := base symbols compile trace decode import import/pt capture capture/programs capture/uprobes capture/branches analysis profile feedback export
 CORE_SOURCES := $(wildcard $(CORE_DIRS:%=user/%/*.c))
 CLI_SOURCES := $(wildcard user/cli/*.c)
 UNIT_SOURCES := $(wildcard tests/unit/test_*.c)

@@ -7,6 +7,7 @@
 #include <sys/param.h>
 
 #include "analysis/walk.h"
+#include "decode/feedback.h"
 
 /* Bars shorter than this part of the window merge with such neighbours. */
 #define RESOLUTION 250
@@ -78,6 +79,18 @@ static int add_call(struct tc_timeline *timeline, const struct tc_item *item, ui
 	return add_bar(timeline, bar);
 }
 
+/* Returns as asprintf() does. */
+static int describe_mark(char **text, const struct tc_mark *mark)
+{
+	struct tc_feedback_news news;
+
+	if (tc_feedback_news_parse(mark, &news))
+		return asprintf(text, "%s", tc_feedback_news_text(&news).text);
+	if (mark->typed)
+		return asprintf(text, "event of type %u", mark->type);
+	return asprintf(text, "%.*s", (int)mark->size, mark->data);
+}
+
 static int add_mark(struct tc_timeline *timeline, const struct tc_mark *mark)
 {
 	char *text;
@@ -90,8 +103,7 @@ static int add_mark(struct tc_timeline *timeline, const struct tc_mark *mark)
 		return 0;
 	}
 	if (tc_array_reserve(&timeline->marks, timeline->marks.count + 1) ||
-	    (mark->typed ? asprintf(&text, "event of type %u", mark->type) :
-			   asprintf(&text, "%.*s", (int)mark->size, mark->data)) < 0)
+	    describe_mark(&text, mark) < 0)
 		return -ENOMEM;
 	return tc_array_push(&timeline->marks, (struct tc_timeline_mark){ mark->ts_ns, text });
 }

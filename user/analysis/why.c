@@ -216,6 +216,10 @@ static int compare(struct tc_why *why, const struct tc_span *span, const struct 
 
 	memcpy(why->time, span->time, sizeof(why->time));
 	why->lost_ns = span->lost_ns;
+	why->nr_turns = span->nr_turns;
+	for (size_t i = 0; i < span->sites.count; i++)
+		if (tc_array_push(&why->sites, span->sites.items[i]))
+			return -ENOMEM;
 	if (typical)
 		memcpy(why->typical_time, typical->time, sizeof(why->time));
 	why->cause = TC_PART_UNKNOWN;
@@ -397,6 +401,7 @@ void tc_why_release(struct tc_why *why)
 	free(why->links.items);
 	free((void *)why->notes.items);
 	free(why->path.items);
+	free(why->sites.items);
 	free(why->summary);
 	*why = (struct tc_why){ 0 };
 }

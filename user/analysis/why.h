@@ -7,6 +7,7 @@
 #define TC_ANALYSIS_WHY_H
 
 #include "analysis/filter.h"
+#include "decode/feedback.h"
 
 enum tc_part {
 	TC_PART_USER,
@@ -61,6 +62,17 @@ static inline bool tc_link_is_thread(const struct tc_why_link *link)
 	return link->kind == TC_LINK_WAKER || link->kind == TC_LINK_PREEMPTOR;
 }
 
+/* A site of a language runtime that became polymorphic or megamorphic during a call. */
+struct tc_why_site {
+	uint64_t ts_ns;
+	enum tracecore_feedback_state state;
+	struct tc_feedback_text words;
+};
+
+#define TC_WHY_SITES_MAX 8
+
+typedef TC_ARRAY(struct tc_why_site) tc_why_sites;
+
 /* Its pointers to functions and threads live as long as the decoder. */
 struct tc_why {
 	struct tc_call call;
@@ -76,6 +88,9 @@ struct tc_why {
 	enum tc_part cause;
 	tc_why_path path;		    /* begins with the call */
 	TC_ARRAY(struct tc_why_link) links; /* each chain in turn, the weightiest first */
+
+	tc_why_sites sites; /* in time order. Where there are too many, the megamorphic stay */
+	uint64_t nr_turns;  /* with those left out */
 
 	/* Plain words. They hold users' text: escape them to print them. */
 	char *summary;

@@ -96,6 +96,8 @@ struct tc_span {
 	uint64_t time[TC_NR_PARTS], lost_ns;
 	TC_ARRAY(struct tc_span_node) nodes;
 	TC_ARRAY(struct tc_span_wait) waits;
+	tc_why_sites sites;
+	uint64_t nr_turns;
 	uint32_t root;		   /* the call's node */
 	struct tc_thread identity; /* the thread as it was named then */
 
@@ -115,6 +117,7 @@ int tc_span_advance(struct tc_span *span, const struct tc_decoder *decoder,
 /* Adds the part of @wait->longest that is in the window, at the innermost open call. */
 int tc_span_add_wait(struct tc_span *span, const struct tc_span_wait *wait,
 		     const struct tc_holes *holes);
+int tc_span_add_turn(struct tc_span *span, uint64_t ts_ns, const struct tc_feedback_news *news);
 void tc_span_finish(struct tc_span *span);
 /* 0 if there is none. */
 uint32_t tc_span_child(const struct tc_span *span, uint32_t node,

@@ -182,6 +182,20 @@ static int on_call(void *context, const struct tc_call *call)
 	return ret;
 }
 
+static int on_mark(void *context, const struct tc_mark *mark)
+{
+	const struct watched *thread = watched(context, mark->thread);
+	struct tc_feedback_news news;
+
+	if (!thread || !tc_feedback_news_parse(mark, &news) || !news.changed ||
+	    news.state == TRACECORE_FEEDBACK_MONOMORPHIC)
+		return 0;
+	for (size_t i = 0; i < thread->count; i++)
+		if (tc_span_add_turn(thread->spans[i], mark->ts_ns, &news))
+			return -ENOMEM;
+	return 0;
+}
+
 /* Credits the thread's wait for @cpu, which ends now, to those that had it meanwhile. */
 static int add_turns(const struct scan *scan, const struct watched *thread, const struct cpu *cpu,
 		     uint64_t now_ns)
@@ -440,7 +454,8 @@ int tc_why_scan(const struct tc_explainer *explainer, struct tc_span *spans, siz
 		.threads = calloc((size_t)explainer->nr_threads + 1, sizeof(struct watched)),
 		.events = tc_trace_meta(explainer->trace)->events,
 	};
-	const struct tc_sink sink = { &scan, .call = on_call, .gap = on_gap, .sched = on_sched };
+	const struct tc_sink sink = { &scan, .call = on_call, .mark = on_mark, .gap = on_gap,
+				      .sched = on_sched };
 	struct tc_span **order = (struct tc_span **)calloc(count + 1, sizeof(*order));
 	int ret = scan.threads && order ? watch(&scan, spans, order, count) : -ENOMEM;
 

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 /* Gives each nanosecond of a window to one part and one call path, so the sums are exact. */
 #include <stdlib.h>
+#include <string.h>
 
 #include "analysis/why_internal.h"
 
@@ -308,6 +309,32 @@ int tc_span_add_wait(struct tc_span *span, const struct tc_span_wait *wait,
 	return 0;
 }
 
+/* Drops the latest site that is in a lesser state than @state, if there is one. */
+static void make_room(tc_why_sites *sites, enum tracecore_feedback_state state)
+{
+	for (size_t i = sites->count; i--;) {
+		if (sites->items[i].state < state) {
+			sites->count--;
+			memmove(&sites->items[i], &sites->items[i + 1],
+				(sites->count - i) * sizeof(*sites->items));
+			return;
+		}
+	}
+}
+
+int tc_span_add_turn(struct tc_span *span, uint64_t ts_ns, const struct tc_feedback_news *news)
+{
+	if (!span->function || ts_ns < span->window.from_ns || ts_ns > span->window.to_ns)
+		return 0;
+	span->nr_turns++;
+	if (span->sites.count == TC_WHY_SITES_MAX)
+		make_room(&span->sites, news->state);
+	if (span->sites.count == TC_WHY_SITES_MAX)
+		return 0;
+	return tc_array_push(&span->sites, (struct tc_why_site){ ts_ns, news->state,
+								 tc_feedback_news_text(news) });
+}
+
 void tc_span_finish(struct tc_span *span)
 {
 	for (size_t i = span->nodes.count; i--;) {
@@ -325,6 +352,7 @@ void tc_span_release(struct tc_span *span)
 {
 	free(span->nodes.items);
 	free(span->waits.items);
+	free(span->sites.items);
 	free(span->frames.items);
 	tc_map_clear(&span->children, NULL);
 }

@@ -53,10 +53,11 @@ run_child(int gate, const struct tc_programs_address *address, char *const *argv
 	char keepers[sizeof(*address) + 2], go;
 	int failure;
 
-	snprintf(keepers, sizeof(keepers), "%s:@%s", address->path, address->name);
+	if (address)
+		snprintf(keepers, sizeof(keepers), "%s:@%s", address->path, address->name);
 	if (TEMP_FAILURE_RETRY(recv(gate, &go, 1, 0)) != 1)
 		_exit(EXIT_NOT_RUN);
-	if (!setenv(TC_KEEPER_VARIABLE, keepers, 1))
+	if (!address || !setenv(TC_KEEPER_VARIABLE, keepers, 1))
 		execvp(argv[0], argv);
 	failure = errno;
 	send(gate, &failure, sizeof(failure), MSG_NOSIGNAL);
@@ -95,6 +96,15 @@ static bool has_ended(pid_t child)
 	       info.si_code != CLD_TRAPPED;
 }
 
+static void pass_signal(pid_t child, int number, pid_t sender, int code)
+{
+	if (number == SIGPIPE || number == SIGXFSZ || sender == child)
+		return;
+	/* The terminal has sent its own to the whole process group. */
+	if (code != SI_KERNEL || number == SIGHUP || getpgid(child) != getpgrp())
+		kill(child, number);
+}
+
 static void handle_signal(struct tc_watch *watch)
 {
 	struct tc_record *record = watch->context;
@@ -115,11 +125,7 @@ static void handle_signal(struct tc_watch *watch)
 		}
 		return;
 	}
-	if (number == SIGPIPE || number == SIGXFSZ || (pid_t)info.ssi_pid == record->child)
-		return;
-	/* The terminal has sent its own to the whole process group. */
-	if (info.ssi_code != SI_KERNEL || number == SIGHUP || getpgid(record->child) != getpgrp())
-		kill(record->child, number);
+	pass_signal(record->child, number, (pid_t)info.ssi_pid, info.ssi_code);
 }
 
 static int watch_signals(struct tc_record *record, struct tc_error *error)
@@ -188,6 +194,26 @@ int tc_record_run(struct tc_record *record, struct tc_capture_options *options, 
 		result = tc_sampler_start(tc_capture_sampler(record->keeper.source), record->child,
 					  error);
 	return result ?: run_command(record, error);
+}
+
+int tc_record_run_uncaptured(struct tc_record *record, char *const *argv, struct tc_error *error)
+{
+	const sigset_t set = held_set();
+	siginfo_t info;
+	int result;
+
+	*record = (struct tc_record){ .gate = -1 };
+	result = tc_keeper_init(&record->keeper, error) ?: fork_child(record, NULL, argv, error);
+	if (result)
+		return result;
+	hold_signals(record);
+	send(record->gate, "", 1, MSG_NOSIGNAL);
+	while (!waitpid(record->child, &record->wait_status, WNOHANG))
+		if (sigwaitinfo(&set, &info) > 0 && info.si_signo != SIGCHLD)
+			pass_signal(record->child, info.si_signo, info.si_pid, info.si_code);
+	record->child = 0;
+	recv(record->gate, &record->exec_error, sizeof(record->exec_error), MSG_DONTWAIT);
+	return 0;
 }
 
 static void release_signals(const struct tc_record *record)

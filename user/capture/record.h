@@ -25,6 +25,8 @@ struct tc_record {
  */
 int tc_record_run(struct tc_record *record, struct tc_capture_options *options, char *const *argv,
 		  struct tc_error *error);
+/* The same with no capture, for a command that records itself. */
+int tc_record_run_uncaptured(struct tc_record *record, char *const *argv, struct tc_error *error);
 void tc_record_free(struct tc_record *record);
 
 #endif /* TC_CAPTURE_RECORD_H */

@@ -1,10 +1,8 @@
 // SPDX-License-Identifier: MIT
-#include <fcntl.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/wait.h>
-#include <unistd.h>
 
 #include "capture/lbr.h"
 #include "capture/record.h"
@@ -13,11 +11,7 @@
 #include "cli/firings.h"
 #include "cli/output.h"
 #include "cli/python.h"
-
-/* As in the shell. */
-#define EXIT_CANNOT_RUN 126
-#define EXIT_NOT_FOUND 127
-#define EXIT_SIGNALLED 128
+#include "cli/running.h"
 
 struct options {
 	struct tc_capture_options capture;
@@ -40,40 +34,6 @@ static unsigned int python_flags(const struct options *options)
 	if (options->python_feedback)
 		return TC_PYTHON_CALLS | TC_PYTHON_FEEDBACK;
 	return options->python ? TC_PYTHON_CALLS : 0;
-}
-
-/* Keeps our files off descriptors that the caller closed. The command finds them closed. */
-static void fill_standard_descriptors(void)
-{
-	int fd;
-
-	do
-		fd = open("/dev/null", O_RDONLY | O_CLOEXEC);
-	while (fd >= 0 && fd <= STDERR_FILENO);
-	if (fd >= 0)
-		close(fd);
-}
-
-static int command_status(const struct tc_record *record, const char *name)
-{
-	if (record->exec_error == ENOENT) {
-		tc_cli_error("cannot run %s: not found; check its path, or PATH", name);
-		return EXIT_NOT_FOUND;
-	}
-	if (record->exec_error) {
-		tc_cli_error("cannot run %s: %s", name, strerror(record->exec_error));
-		return EXIT_CANNOT_RUN;
-	}
-	if (WIFSIGNALED(record->wait_status)) {
-		const int number = WTERMSIG(record->wait_status);
-
-		/* The shell sees only our exit, so say what it would have, and no more. */
-		if (number != SIGINT && number != SIGPIPE)
-			tc_cli_warn("%s was killed by signal %d (%s)", name, number,
-				    strsignal(number));
-		return EXIT_SIGNALLED + number;
-	}
-	return WEXITSTATUS(record->wait_status);
 }
 
 static bool may_be_hooks_fault(int wait_status)
@@ -170,7 +130,7 @@ static int record_command(struct options *options, char *const *command)
 	if (tc_record_run(&record, &options->capture, command, &error)) {
 		ours = tc_cli_fail(&error);
 	} else {
-		theirs = command_status(&record, command[0]);
+		theirs = tc_cli_command_status(&record, command[0]);
 		if (options->capture.uprobes.count && may_be_hooks_fault(record.wait_status))
 			tc_cli_warn("--uprobe may be the cause: its return hooks break exceptions "
 				    "and coroutines; leave out the functions that those cross");
@@ -202,7 +162,7 @@ static int run(int argc, char **argv)
 	options.capture.program = command[0];
 	options.capture.output = options.output.path;
 	options.capture.saved = tc_cli_firing_saved;
-	fill_standard_descriptors();
+	tc_cli_fill_standard_descriptors();
 	status = check_outputs(&options);
 	if (!status)
 		status = tc_cli_source(&options.source, &options.capture.source);

@@ -11,6 +11,7 @@ extern const struct tc_command tc_command_diff;
 extern const struct tc_command tc_command_doctor;
 extern const struct tc_command tc_command_dump;
 extern const struct tc_command tc_command_export;
+extern const struct tc_command tc_command_feedback;
 extern const struct tc_command tc_command_info;
 extern const struct tc_command tc_command_mark;
 extern const struct tc_command tc_command_profile;

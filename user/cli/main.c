@@ -35,7 +35,8 @@ static const struct {
 	{ &tc_command_diff, NULL },
 	{ &tc_command_export, NULL },
 	{ &tc_command_profile, NULL },
-	{ &help_command, "Other" },
+	{ &tc_command_feedback, "Other" },
+	{ &help_command, NULL },
 	/* clang-format on */
 };
 

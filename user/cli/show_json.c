@@ -2,6 +2,7 @@
 /* Call trees for scripts. There may be millions of lines, so each is written as it comes. */
 #include "base/line.h"
 #include "cli/show.h"
+#include "decode/feedback.h"
 #include "trace/places.h"
 
 /* @key includes the punctuation around it. */
@@ -67,8 +68,33 @@ static void put_call(struct tc_line *line, const struct tc_call *call, bool esti
 		put_number(line, ",\"arg\":", call->arg);
 }
 
+static void put_member(struct tc_line *line, const char *key, const char *text)
+{
+	tc_line_put(line, key);
+	tc_line_json(line, text, strlen(text));
+}
+
+static void put_feedback(struct tc_line *line, const struct tc_feedback_news *news)
+{
+	put_member(line, ",\"feedback\":{\"text\":", tc_feedback_news_text(news).text);
+	put_member(line, ",\"function\":", news->function);
+	put_member(line, ",\"file\":", news->unit);
+	put_number(line, ",\"line\":", news->line);
+	put_number(line, ",\"offset\":", news->offset);
+	put_word(line, ",\"kind\":", tc_feedback_kind_name(news->kind));
+	put_member(line, ",\"label\":", news->label);
+	put_word(line, ",\"state\":", tc_feedback_state_name(news->state));
+	put_number(line, ",\"nr_facts\":", news->nr_facts);
+	put_member(line, ",\"shape\":", news->shape);
+	if (*news->right)
+		put_member(line, ",\"right\":", news->right);
+	tc_line_put(line, news->changed ? ",\"changed\":true}" : ",\"changed\":false}");
+}
+
 static void put_mark(struct tc_line *line, const struct tc_mark *mark)
 {
+	struct tc_feedback_news news;
+
 	tc_line_put(line, "{\"type\":\"mark\",\"text\":");
 	tc_line_json(line, mark->data, mark->typed ? 0 : mark->size);
 	put_place(line, mark->thread, mark->cpu);
@@ -81,6 +107,8 @@ static void put_mark(struct tc_line *line, const struct tc_mark *mark)
 			tc_line_printf(line, "%02x", (unsigned char)mark->data[i]);
 		tc_line_put(line, "\"");
 	}
+	if (tc_feedback_news_parse(mark, &news))
+		put_feedback(line, &news);
 }
 
 static void put_bool(struct tc_line *line, const char *key, bool value)

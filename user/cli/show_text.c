@@ -6,6 +6,7 @@
 
 #include "base/units.h"
 #include "cli/show.h"
+#include "decode/feedback.h"
 #include "trace/places.h"
 
 /* Deeper calls state their level instead, so that recursion does not square the output. */
@@ -158,11 +159,17 @@ static void print_call(struct tc_show_text *text, const struct tc_call *call, ui
 
 static void print_mark(struct tc_show_text *text, const struct tc_mark *mark, uint64_t level)
 {
+	struct tc_feedback_news news;
+
 	print_start(text, mark->thread, mark->ts_ns, mark->cpu);
 	tc_line_printf(&text->line, "%10s", "");
 	print_indent(text, "mark", level);
 	paint(text, GREEN);
-	if (mark->typed) {
+	if (tc_feedback_news_parse(mark, &news)) {
+		const struct tc_feedback_text words = tc_feedback_news_text(&news);
+
+		tc_line_text(&text->line, words.text, strlen(words.text));
+	} else if (mark->typed) {
 		tc_line_printf(&text->line, "event %" PRIu32 "%s", mark->type,
 			       mark->size ? ":" : "");
 		for (size_t i = 0; i < MIN(mark->size, MAX_EVENT_BYTES); i++)

@@ -96,6 +96,21 @@ static void add_links(struct tc_json *json, struct json_object *parent, const st
 	}
 }
 
+static void add_sites(struct tc_json *json, struct json_object *parent, const struct tc_why *why)
+{
+	struct json_object *list = tc_json_array(json, parent, "feedback");
+
+	for (size_t i = 0; i < why->sites.count; i++) {
+		const struct tc_why_site *site = &why->sites.items[i];
+		struct json_object *object = tc_json_object(json, list, NULL);
+
+		tc_json_number(json, object, "ts_ns", site->ts_ns);
+		tc_json_text(json, object, "state", tc_feedback_state_name(site->state));
+		tc_json_text(json, object, "text", site->words.text);
+	}
+	tc_json_number(json, parent, "feedback_total", why->nr_turns);
+}
+
 void tc_why_add_json(struct tc_json *json, struct json_object *object, const struct tc_why *why)
 {
 	struct json_object *notes;
@@ -107,6 +122,7 @@ void tc_why_add_json(struct tc_json *json, struct json_object *object, const str
 	add_time(json, object, why->time);
 	add_links(json, object, why);
 	add_steps(json, object, why);
+	add_sites(json, object, why);
 	tc_json_number(json, object, "calls", why->nr_calls);
 	if (why->compared)
 		add_time(json, add_call(json, object, "typical", &why->typical), why->typical_time);

@@ -101,6 +101,22 @@ static int print_links(FILE *out, const struct tc_why *why)
 	return 0;
 }
 
+static void print_sites(FILE *out, const struct tc_why *why)
+{
+	if (why->sites.count)
+		fprintf(out, "\n%10s  %s\n", "AFTER", "TYPE FEEDBACK");
+	for (size_t i = 0; i < why->sites.count; i++) {
+		const struct tc_why_site *site = &why->sites.items[i];
+
+		fprintf(out, "%10s  ", tc_duration_text(site->ts_ns - why->call.start_ns).text);
+		tc_text_print(out, site->words.text);
+		fputc('\n', out);
+	}
+	if (why->nr_turns > why->sites.count)
+		fprintf(out, "%10s  [%s more; 'tracectl show' has all]\n", "...",
+			tc_count_text(why->nr_turns - why->sites.count).text);
+}
+
 int tc_why_print(FILE *out, const struct tc_why *why, uint64_t first_ns)
 {
 	tc_text_print(out, why->summary);
@@ -112,6 +128,7 @@ int tc_why_print(FILE *out, const struct tc_why *why, uint64_t first_ns)
 	}
 	if (print_links(out, why))
 		return -ENOMEM;
+	print_sites(out, why);
 	for (size_t i = 0; i < why->notes.count; i++) {
 		fputs(i ? "Note: " : "\nNote: ", out);
 		tc_text_print(out, why->notes.items[i]);

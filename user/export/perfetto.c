@@ -10,6 +10,7 @@
 
 #include "analysis/walk.h"
 #include "base/units.h"
+#include "decode/feedback.h"
 #include "export/perfetto_writer.h"
 
 /* Perfetto drops a slice below this many, and then ends the wrong ones. One is for wake-ups. */
@@ -162,10 +163,17 @@ static void begin_call(struct slices *slices, const struct tc_call *call, uint64
 static void put_mark(struct tc_pf_writer *writer, const struct tc_mark *mark, uint64_t ns)
 {
 	struct annotated slice = { .event = TC_PF(Pf__Event, event, .category = "mark") };
+	struct tc_feedback_news news;
+	struct tc_feedback_text words;
 	char name[32];
 
 	add_argument(&slice, "side", mark->kernel_side ? "kernel" : "user");
-	if (mark->typed) {
+	if (tc_feedback_news_parse(mark, &news)) {
+		words = tc_feedback_news_text(&news);
+		slice.event.name = tc_pf_text(writer, words.text, strlen(words.text));
+		add_number(&slice, "event_type", mark->type);
+		add_argument(&slice, "state", tc_feedback_state_name(news.state));
+	} else if (mark->typed) {
 		snprintf(name, sizeof(name), "event %" PRIu32, mark->type);
 		slice.event.name = name;
 		add_number(&slice, "event_type", mark->type);

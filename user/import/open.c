@@ -10,6 +10,7 @@
 #include "import/pt/capture.h"
 #include "import/pt/convert.h"
 #include "import/xray.h"
+#include "runtime/feedback/profile.h"
 
 static const struct importer {
 	bool (*recognise)(const void *start, size_t size);
@@ -70,6 +71,11 @@ static int open_by_content(struct tc_trace **trace, struct tc_import *import,
 		return size;
 	if (tc_trace_recognise(start, size))
 		return open_trace(trace, import, error);
+	if (tc_feedback_has_magic(start, size))
+		return tc_fail(
+			error, -EINVAL,
+			"%s is a type-feedback profile, not a trace; 'tracectl feedback report' and 'tracectl feedback diff' read it",
+			import->path);
 	for (size_t i = 0; i < TC_ARRAY_SIZE(importers); i++)
 		if (importers[i].recognise(start, size))
 			return convert(trace, &importers[i], import, error);
