@@ -162,6 +162,11 @@ static int write_details(FILE *out, const struct tc_why *why, const struct tc_ti
 	fputs("</div>\n", out);
 	if (write_links(out, why))
 		return -ENOMEM;
+	for (size_t i = 0; i < why->sites.count; i++) {
+		fputs("<p>", out);
+		tc_markup_text(out, why->sites.items[i].words.text);
+		fputs("</p>\n", out);
+	}
 	for (size_t i = 0; i < why->notes.count; i++) {
 		fputs("<p class='faint'>Note: ", out);
 		tc_markup_text(out, why->notes.items[i]);
