@@ -48,7 +48,7 @@ int tc_cli_feedback_create(struct tc_outfile *out, const char *path)
 
 	if (!path)
 		return tc_cli_usage("the profile needs a name; add -o FILE");
-	if (tc_outfile_open(out, strcmp(path, "-") ? path : "/dev/stdout", 0666, &error))
+	if (tc_outfile_open(out, strcmp(path, "-") ? path : "/dev/stdout", 0600, &error))
 		return tc_cli_fail(&error);
 	if (!isatty(out->fd))
 		return TC_EXIT_DONE;
