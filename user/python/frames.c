@@ -10,6 +10,7 @@
 #include <internal/pycore_frame.h>
 #include <tracecore/tracecore.h>
 
+#include "python/feedback.h"
 #include "python/names.h"
 #include "python/stack.h"
 
@@ -24,9 +25,6 @@ struct evaluation {
 
 static bool wants_calls, wants_feedback;
 static _PyFrameEvalFunction next_evaluator;
-
-/* The id of the last PyThreadState that this thread began to observe. */
-static __thread uint64_t observed __attribute__((tls_model("initial-exec")));
 
 static PyObject *evaluate(PyThreadState *thread, _PyInterpreterFrame *frame, int throwing);
 
@@ -48,6 +46,19 @@ static bool only_makes_generator(const _PyInterpreterFrame *frame)
 	return frame->f_code->co_flags & RESUMABLE && frame->owner != FRAME_OWNED_BY_GENERATOR;
 }
 
+/* The observer is missing from a new thread, and after sys.settrace(None). */
+static PyObject *run(PyThreadState *thread, _PyInterpreterFrame *frame, int throwing)
+{
+	PyObject *result;
+
+	if (wants_feedback && !thread->c_tracefunc)
+		tc_py_feedback_attach(thread);
+	result = next_evaluator(thread, frame, throwing);
+	if (wants_feedback && !thread->c_tracefunc)
+		tc_py_feedback_attach(thread);
+	return result;
+}
+
 static PyObject *evaluate(PyThreadState *thread, _PyInterpreterFrame *frame, int throwing)
 {
 	const void *const place = __builtin_frame_address(0);
@@ -57,11 +68,11 @@ static PyObject *evaluate(PyThreadState *thread, _PyInterpreterFrame *frame, int
 	if ((uintptr_t)place < tc_py_stack_limit)
 		return evaluate_with_room((struct evaluation){ thread, frame, throwing, NULL });
 	if (!wants_calls || only_makes_generator(frame))
-		return next_evaluator(thread, frame, throwing);
+		return run(thread, frame, throwing);
 
 	function = tc_py_function(frame->f_code, frame->f_globals);
 	tracecore_enter(function, place);
-	result = next_evaluator(thread, frame, throwing);
+	result = run(thread, frame, throwing);
 	tracecore_leave(function, place, !result);
 	return result;
 }
@@ -70,9 +81,8 @@ int tc_py_frames_start(bool calls, bool feedback)
 {
 	PyThreadState *thread = PyThreadState_Get();
 
-	if (calls && tc_py_names_init())
+	if ((calls && tc_py_names_init()) || (feedback && tc_py_feedback_start()))
 		return -1;
-	observed = thread->id;
 	wants_calls = calls;
 	wants_feedback = feedback;
 	next_evaluator = _PyInterpreterState_GetEvalFrameFunc(thread->interp);
