@@ -9,6 +9,7 @@
 #include <internal/pycore_frame.h>
 #include <opcode.h>
 
+#include "python/advance.h"
 #include "python/shapes.h"
 #include "python/sites.h"
 
@@ -103,13 +104,13 @@ static Py_ssize_t position_of(const _PyInterpreterFrame *frame)
 	return frame->prev_instr - _PyCode_CODE(frame->f_code);
 }
 
-static __attribute__((noinline)) int observe(PyFrameObject *object)
+static int observe(PyFrameObject *object)
 {
 	_PyInterpreterFrame *frame = object->f_frame;
-	PyObject **top = _PyFrame_GetStackPointer(frame) - 1, **base;
 	struct tc_py_sites *sites = sites_of(frame);
 	const bool made = object->f_trace_opcodes == MAKING;
 	struct tc_py_step *step;
+	PyObject **top, **base;
 
 	if (made)
 		object->f_trace_opcodes = OBSERVED;
@@ -117,7 +118,10 @@ static __attribute__((noinline)) int observe(PyFrameObject *object)
 		return 0;
 	step = &sites->steps[position_of(frame)];
 	if (made)
-		observe_made(sites, step - step->previous, *top);
+		observe_made(sites, step - step->previous, _PyFrame_StackPeek(frame));
+	if (!step->action)
+		step = tc_py_advance(frame, step);
+	top = _PyFrame_GetStackPointer(frame) - 1;
 
 	switch ((enum tc_py_action)step->action) {
 	case TC_PY_NOTHING:
@@ -180,20 +184,11 @@ static __attribute__((noinline)) int follow(PyFrameObject *object, int event)
 	return 0;
 }
 
-/* Most instructions are no site, and leave here without a stack frame. */
 static int trace(PyObject *unused, PyFrameObject *object, int event, PyObject *argument)
 {
-	const _PyInterpreterFrame *frame = object->f_frame;
-	const struct tc_py_sites *sites = tc_py_recent_sites;
-
 	(void)unused;
 	(void)argument;
-	if (event != PyTrace_OPCODE)
-		return follow(object, event);
-	if (sites->code == frame->f_code && !sites->steps[position_of(frame)].action &&
-	    object->f_trace_opcodes != MAKING)
-		return 0;
-	return observe(object);
+	return event == PyTrace_OPCODE ? observe(object) : follow(object, event);
 }
 
 /* Before another trace function takes the thread, its frames get their defaults back. */

@@ -77,8 +77,10 @@ static void decode(struct tc_py_step *steps, const _Py_CODEUNIT *units, Py_ssize
 		const Py_ssize_t first = i;
 		uint32_t oparg = _Py_OPARG(units[i]);
 
-		if (_Py_OPCODE(units[i]) == CACHE)
+		if (_Py_OPCODE(units[i]) == CACHE) {
+			steps[previous].length++;
 			continue;
+		}
 		while (_Py_OPCODE(units[i]) == EXTENDED_ARG && i + 1 < nr_units)
 			oparg = oparg << 8 | _Py_OPARG(units[++i]);
 		steps[first] = (struct tc_py_step){
@@ -86,6 +88,7 @@ static void decode(struct tc_py_step *steps, const _Py_CODEUNIT *units, Py_ssize
 			.action = opcodes[_Py_OPCODE(units[i])].action,
 			.opcode = _Py_OPCODE(units[i]),
 			.nr_prefixes = i - first,
+			.length = i - first + 1,
 			.previous = first - previous,
 		};
 		previous = first;

@@ -34,6 +34,7 @@ struct tc_py_step {
 	uint8_t action; /* enum tc_py_action */
 	uint8_t opcode;
 	uint8_t nr_prefixes;
+	uint8_t length; /* in units, with prefixes and inline caches */
 	uint8_t previous; /* how many units back the instruction before it stands */
 };
 
