@@ -3,8 +3,11 @@
 import ast
 import cProfile
 import difflib
+import io
+import pprint
 import sys
 import time
+import tokenize
 
 
 def fibonacci(n):
@@ -23,6 +26,17 @@ def unparse():
 def diff():
     lines = text.splitlines()[:500]
     list(difflib.ndiff(lines, [line.replace("e", "E", 1) for line in lines]))
+
+
+def tokens():
+    for _ in range(8):
+        tokenize.untokenize(tokenize.generate_tokens(io.StringIO(text).readline))
+
+
+def pretty():
+    words = [{"line": i, "words": line.split()} for i, line in enumerate(text.splitlines())]
+    for _ in range(3):
+        pprint.pformat(words)
 
 
 with open(difflib.__file__) as source:
