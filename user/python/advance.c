@@ -91,8 +91,9 @@ static struct tc_py_step *carry_out(_PyInterpreterFrame *frame, struct tc_py_ste
 		if (!drop(end[-1]))
 			return NULL;
 		value = *--*stack;
-		return Py_IsNone(value) == (step->opcode == POP_JUMP_FORWARD_IF_NONE) ? next + oparg :
-											 next;
+		return Py_IsNone(value) == (step->opcode == POP_JUMP_FORWARD_IF_NONE) ?
+			       next + oparg :
+			       next;
 	default:
 		return NULL;
 	}

@@ -92,7 +92,8 @@ static __attribute__((noinline)) void observe_made(const struct tc_py_sites *sit
 
 	if (!*site)
 		*site = tc_py_site(sites, call,
-				   is_class ? TRACECORE_FEEDBACK_DEFINE : TRACECORE_FEEDBACK_CREATE);
+				   is_class ? TRACECORE_FEEDBACK_DEFINE :
+					      TRACECORE_FEEDBACK_CREATE);
 	if (is_class)
 		tracecore_feedback_define(*site, tc_py_class_shape((PyTypeObject *)made));
 	else
@@ -154,7 +155,8 @@ static int observe(PyFrameObject *object)
 	case TC_PY_CALL_STAR:
 		base = top - (step->oparg & 1) - 1;
 		observe_call(object, site_of(sites, step, TRACECORE_FEEDBACK_CALL), base[0],
-			     PyTuple_Check(base[1]) || PyList_Check(base[1]) ? Py_SIZE(base[1]) : -1);
+			     PyTuple_Check(base[1]) || PyList_Check(base[1]) ? Py_SIZE(base[1]) :
+									       -1);
 		break;
 	case TC_PY_DISPLAY:
 		tracecore_feedback_create(site_of(sites, step, TRACECORE_FEEDBACK_CREATE),

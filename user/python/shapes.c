@@ -22,7 +22,16 @@
 #define MANAGED_VALUES 4
 #define MANAGED_DICT 3
 
-enum role { TYPE = 1, CLASS, MODULE, VALUES, DICT, BUILTIN, DESCRIPTOR, CALLABLE };
+enum role {
+	TYPE = 1,
+	CLASS,
+	MODULE,
+	VALUES,
+	DICT,
+	BUILTIN,
+	DESCRIPTOR,
+	CALLABLE
+};
 
 /* The start of a method-wrapper, which no header declares. */
 struct method_wrapper {
@@ -71,7 +80,8 @@ static PyObject *type_name(PyTypeObject *type)
 {
 	if (!(type->tp_flags & Py_TPFLAGS_HEAPTYPE))
 		return PyUnicode_FromFormat("%s", type->tp_name);
-	return tc_py_qualified(type->tp_dict, "__module__", ((PyHeapTypeObject *)type)->ht_qualname);
+	return tc_py_qualified(type->tp_dict, "__module__",
+			       ((PyHeapTypeObject *)type)->ht_qualname);
 }
 
 static __attribute__((noinline)) uint32_t name_type(PyTypeObject *type, const char *before,
@@ -133,8 +143,8 @@ uint32_t tc_py_receiver_shape(PyObject *object)
 				      module_shape((PyModuleObject *)object);
 }
 
-static __attribute__((noinline)) uint32_t
-name_layout(PyTypeObject *type, PyDictKeysObject *keys, const PyDictValues *values)
+static __attribute__((noinline)) uint32_t name_layout(PyTypeObject *type, PyDictKeysObject *keys,
+						      const PyDictValues *values)
 {
 	const PyDictUnicodeEntry *entries = DK_UNICODE_ENTRIES(keys);
 	PyObject *fields[FIELDS_MAX];
@@ -184,7 +194,8 @@ static uint32_t dict_shape(PyTypeObject *type, const PyDictObject *dict)
 			left--;
 		}
 	}
-	return dict->ma_used ? CACHED(key, name_layout(type, keys, values)) : tc_py_type_shape(type);
+	return dict->ma_used ? CACHED(key, name_layout(type, keys, values)) :
+			       tc_py_type_shape(type);
 }
 
 uint32_t tc_py_layout_shape(PyObject *object)
@@ -209,7 +220,8 @@ uint32_t tc_py_layout_shape(PyObject *object)
 /* Whether it can be a field, and is not one that every class has. */
 static bool is_member(PyObject *name)
 {
-	static const char *const implicit[] = { "__module__", "__doc__", "__dict__", "__weakref__" };
+	static const char *const implicit[] = { "__module__", "__doc__", "__dict__",
+						"__weakref__" };
 
 	if (!PyUnicode_Check(name))
 		return false;
@@ -278,7 +290,8 @@ static __attribute__((noinline)) uint32_t name_builtin(const PyCFunctionObject *
 	if (!name || !owner)
 		return tc_py_shape(name, NULL, 0);
 	if (PyModule_Check(self)) {
-		Py_SETREF(name, tc_py_qualified(((PyModuleObject *)self)->md_dict, "__name__", name));
+		Py_SETREF(name,
+			  tc_py_qualified(((PyModuleObject *)self)->md_dict, "__name__", name));
 		return tc_py_shape(name, NULL, 0);
 	}
 	shape = name_method(defining_type(owner, function->m_ml), name);
@@ -289,7 +302,9 @@ static __attribute__((noinline)) uint32_t name_builtin(const PyCFunctionObject *
 static uint32_t builtin_shape(const PyCFunctionObject *function)
 {
 	PyObject *self = function->m_self;
-	PyTypeObject *owner = !self ? NULL : PyType_Check(self) ? (PyTypeObject *)self : Py_TYPE(self);
+	PyTypeObject *owner = !self		 ? NULL :
+			      PyType_Check(self) ? (PyTypeObject *)self :
+						   Py_TYPE(self);
 	uint64_t key = key_of(BUILTIN, owner ? tc_py_type_shape(owner) : 0);
 
 	key = mix(mix(key, (uintptr_t)function->m_ml), (uintptr_t)function->m_ml->ml_name);
@@ -301,8 +316,8 @@ static uint32_t descriptor_shape(PyObject *descriptor)
 	PyTypeObject *type = PyDescr_TYPE(descriptor);
 	PyObject *name = PyDescr_NAME(descriptor);
 	/* The name is interned, so it has its hash. */
-	const uint64_t key =
-		mix(key_of(DESCRIPTOR, tc_py_type_shape(type)), ((PyASCIIObject *)name)->hash);
+	const uint64_t key = mix(key_of(DESCRIPTOR, tc_py_type_shape(type)),
+				 ((PyASCIIObject *)name)->hash);
 
 	return CACHED(key, name_method(type, name));
 }

@@ -146,8 +146,8 @@ static void name_code(struct tc_py_sites *sites, PyCodeObject *code, PyObject *b
 
 	target = tc_py_qualified(function->func_globals, "__name__", qualname);
 	if (target)
-		Py_SETREF(target,
-			  PyUnicode_FromFormat(column ? "%U:%d:%d" : "%U:%d", target, line, column));
+		Py_SETREF(target, PyUnicode_FromFormat(column ? "%U:%d:%d" : "%U:%d", target, line,
+						       column));
 	sites->shape = tc_py_shape(target, NULL, 0);
 }
 
@@ -185,7 +185,8 @@ struct tc_py_sites *tc_py_sites(PyCodeObject *code, const PyFunctionObject *func
 
 uint32_t tc_py_function_shape(const PyFunctionObject *function)
 {
-	const struct tc_py_sites *sites = tc_py_sites((PyCodeObject *)function->func_code, function);
+	const struct tc_py_sites *sites = tc_py_sites((PyCodeObject *)function->func_code,
+						      function);
 
 	return sites ? sites->shape : 0;
 }
@@ -213,7 +214,8 @@ uint32_t tc_py_site(const struct tc_py_sites *sites, const struct tc_py_step *st
 	PyObject *label = tc_py_utf8(kind == TRACECORE_FEEDBACK_DEFINE ?
 					     PyUnicode_FromString("class") :
 					     label_of(sites->code, step));
-	const uint32_t site = tracecore_feedback_site(sites->function, offset, kind, Py_MAX(line, 0),
+	const uint32_t site = tracecore_feedback_site(sites->function, offset, kind,
+						      Py_MAX(line, 0),
 						      label ? PyBytes_AS_STRING(label) : NULL);
 
 	Py_XDECREF(label);

@@ -28,13 +28,13 @@ enum tc_py_action {
  * where it stands.
  */
 struct tc_py_step {
-	uint32_t site; /* 0 until it has run */
+	uint32_t site;	  /* 0 until it has run */
 	uint32_t made[2]; /* of a call: the sites of what it creates and of what it defines */
 	uint32_t oparg;
 	uint8_t action; /* enum tc_py_action */
 	uint8_t opcode;
 	uint8_t nr_prefixes;
-	uint8_t length; /* in units, with prefixes and inline caches */
+	uint8_t length;	  /* in units, with prefixes and inline caches */
 	uint8_t previous; /* how many units back the instruction before it stands */
 };
 

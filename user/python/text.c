@@ -6,7 +6,8 @@
 
 PyObject *tc_py_utf8(PyObject *text)
 {
-	PyObject *bytes = text ? PyUnicode_AsEncodedString(text, "utf-8", "backslashreplace") : NULL;
+	PyObject *bytes = text ? PyUnicode_AsEncodedString(text, "utf-8", "backslashreplace") :
+				 NULL;
 
 	Py_XDECREF(text);
 	if (!bytes)
