@@ -111,7 +111,7 @@ planted() {
 	tracectl record --python-feedback --threshold 0 -o t.trace -- $PYTHON script.py
 	tracectl show --json t.trace >events
 	assert_equal "$(jq -sc '
-		map(select(.type != "call" and (.text // "" | test("double.*became megamorphic")))) as $turns
+		map(select(.feedback.text // "" | test("^double.*became megamorphic"))) as $turns
 		| [$turns[].ts_ns as $at | .[] | select(.type == "call" and .start_ns <= $at and
 			$at <= .start_ns + .dur_ns).name]' events)" '["<module>","turning","double"]'
 }
