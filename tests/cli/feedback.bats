@@ -188,6 +188,8 @@ g:gone:4>null:false s:same:4>4:false"
 	tracectl record -o t "$SUBJECT" A
 	run -1 tracectl report p
 	assert_contains "$output" "'tracectl feedback report'"
+	run -1 tracectl profile p --binary "$SUBJECT" -o out
+	assert_contains "$output" "'tracectl feedback report'"
 	run -1 tracectl feedback report t
 	assert_contains "$output" "t is a trace"
 }

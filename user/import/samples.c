@@ -6,6 +6,7 @@
 #include "import/perf.h"
 #include "import/pt/branches.h"
 #include "import/pt/capture.h"
+#include "runtime/feedback/profile.h"
 #include "trace/places.h"
 
 struct replay {
@@ -96,6 +97,11 @@ static int read_by_content(struct tc_import *import, const struct tc_sample_sink
 
 	if (size < 0)
 		return size;
+	if (tc_feedback_has_magic(start, size))
+		return tc_fail(
+			error, -EINVAL,
+			"%s holds type feedback, not branch samples; 'tracectl feedback report' reads it",
+			import->path);
 	for (size_t i = 0; i < TC_ARRAY_SIZE(readers); i++)
 		if (readers[i].recognise(start, (size_t)size))
 			return readers[i].read(import, sink, error);
