@@ -17,19 +17,22 @@ struct observation {
 
 static struct observation script[MAX_FACTS];
 
-/* As in an interpreter, each turn has its ids in registers and can keep nothing from the last. */
-#define LOOP(name, observe)                                                                        \
-	static __attribute__((noinline)) void loop_##name(size_t repeats)                          \
-	{                                                                                          \
-		for (size_t i = 0; i < repeats; i++) {                                             \
-			struct observation o = script[i % MAX_FACTS];                              \
-                                                                                                   \
-			asm volatile(""                                                            \
-				     : "+r"(o.function), "+r"(o.site), "+r"(o.left), "+r"(o.right) \
-				     :                                                             \
-				     : "memory");                                                  \
-			observe;                                                                   \
-		}                                                                                  \
+/*
+ * Every loop loads all four ids on each turn and can keep nothing from the last. The asm has inputs
+ * alone: with outputs, gcc adds moves to the bare loop, which would flatter the others.
+ */
+#define LOOP(name, observe)                                                                    \
+	static __attribute__((noinline)) void loop_##name(size_t repeats)                      \
+	{                                                                                      \
+		for (size_t i = 0; i < repeats; i++) {                                         \
+			const struct observation o = script[i % MAX_FACTS];                    \
+                                                                                               \
+			asm volatile(""                                                        \
+				     :                                                         \
+				     : "r"(o.function), "r"(o.site), "r"(o.left), "r"(o.right) \
+				     : "memory");                                              \
+			observe;                                                               \
+		}                                                                              \
 	}
 
 LOOP(none, (void)0)
