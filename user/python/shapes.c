@@ -2,7 +2,8 @@
 /*
  * Building a shape's text is slow, so ids are cached under a 64-bit hash of what the text depends
  * on. A type enters it by its version tag, which unlike its address is never reused and changes
- * when the type does.
+ * when the type does. A class that holds a counter changes all the time, so behind each entry for
+ * a tag stands one for the names themselves.
  */
 #include "python/shapes.h"
 
@@ -24,10 +25,12 @@
 
 enum role {
 	TYPE = 1,
+	TYPE_NAME,
 	CLASS,
 	MODULE,
 	VALUES,
-	DICT,
+	FIELDS,
+	MANY_FIELDS,
 	BUILTIN,
 	DESCRIPTOR,
 	CALLABLE
@@ -62,6 +65,14 @@ static uint64_t key_of(enum role role, uint32_t id)
 	return mix(0, (uint64_t)role << 32 | id);
 }
 
+/* Of a str, whatever __hash__ a subclass has. */
+static uint64_t hash_of(PyObject *text)
+{
+	const Py_hash_t known = ((PyASCIIObject *)text)->hash;
+
+	return known != -1 ? known : PyUnicode_Type.tp_hash(text);
+}
+
 static struct entry *entry_of(uint64_t key)
 {
 	return &cache[key >> (64 - CACHE_BITS)];
@@ -94,9 +105,19 @@ static __attribute__((noinline)) uint32_t name_type(PyTypeObject *type, const ch
 	return tc_py_shape(name, NULL, 0);
 }
 
+static uint32_t heap_type_shape(PyTypeObject *type)
+{
+	PyObject *module = tc_py_module_name(type->tp_dict, "__module__");
+	uint64_t key = mix(key_of(TYPE_NAME, 0), hash_of(((PyHeapTypeObject *)type)->ht_qualname));
+
+	key = mix(key, module ? hash_of(module) : 0);
+	return CACHED(key, name_type(type, "", ""));
+}
+
 static __attribute__((noinline)) uint32_t meet_type(PyTypeObject *type)
 {
-	const uint32_t shape = name_type(type, "", "");
+	const uint32_t shape = type->tp_flags & Py_TPFLAGS_HEAPTYPE ? heap_type_shape(type) :
+								      name_type(type, "", "");
 
 	/* A lookup gives the type a tag, if it can have one. */
 	if (!type->tp_version_tag)
@@ -125,7 +146,7 @@ static uint32_t module_shape(PyModuleObject *module)
 
 	if (!name)
 		return tc_py_type_shape(Py_TYPE(module));
-	key = mix(key_of(MODULE, 0), PyUnicode_Type.tp_hash(name));
+	key = mix(key_of(MODULE, 0), hash_of(name));
 	return CACHED(key, tc_py_shape(PyUnicode_FromFormat("module %U", name), NULL, 0));
 }
 
@@ -157,6 +178,19 @@ static __attribute__((noinline)) uint32_t name_layout(PyTypeObject *type, PyDict
 	return tc_py_shape(type_name(type), fields, nr);
 }
 
+/* @values is NULL if @keys holds them. */
+static uint32_t fields_shape(PyTypeObject *type, PyDictKeysObject *keys, const PyDictValues *values)
+{
+	const PyDictUnicodeEntry *entries = DK_UNICODE_ENTRIES(keys);
+	uint64_t key = key_of(FIELDS, tc_py_type_shape(type));
+
+	for (Py_ssize_t i = 0; i < keys->dk_nentries; i++) {
+		if (values ? values->values[i] : entries[i].me_value)
+			key = mix(key, hash_of(entries[i].me_key));
+	}
+	return CACHED(key, name_layout(type, keys, values));
+}
+
 /*
  * The values of an instance without a dict. Its type's shared keys only grow, so the indices in
  * use fix the names. They stand backwards before the values, after two bytes of sizes.
@@ -168,34 +202,24 @@ static uint32_t values_shape(PyTypeObject *type, const PyDictValues *values)
 	unsigned int bytes = ((const uint8_t *)values)[-2] + 2;
 	uint64_t key = key_of(VALUES, type->tp_version_tag);
 
-	if (!type->tp_version_tag) {
-		_PyType_Lookup(type, absent_name);
-		return name_layout(type, keys, values);
-	}
+	if (!type->tp_version_tag)
+		return fields_shape(type, keys, values);
 	for (; bytes > 8; bytes -= 8)
 		key = mix(key, *word--);
 	key = mix(key, *word >> (64 - 8 * bytes));
-	return CACHED(key, name_layout(type, keys, values));
+	return CACHED(key, fields_shape(type, keys, values));
 }
 
 static uint32_t dict_shape(PyTypeObject *type, const PyDictObject *dict)
 {
-	PyDictKeysObject *keys = dict->ma_keys;
-	const PyDictValues *values = dict->ma_values;
-	const PyDictUnicodeEntry *entries = DK_UNICODE_ENTRIES(keys);
-	uint64_t key = key_of(DICT, tc_py_type_shape(type));
+	uint64_t key;
 
-	if (dict->ma_used > FIELDS_MAX || (dict->ma_used && !DK_IS_UNICODE(keys)))
-		return CACHED(key, name_type(type, "", "{...}"));
-	key = mix(key, 1);
-	for (Py_ssize_t i = 0, left = dict->ma_used; left; i++) {
-		if (values ? values->values[i] : entries[i].me_value) {
-			key = mix(key, ((PyASCIIObject *)entries[i].me_key)->hash);
-			left--;
-		}
-	}
-	return dict->ma_used ? CACHED(key, name_layout(type, keys, values)) :
-			       tc_py_type_shape(type);
+	if (!dict->ma_used)
+		return tc_py_type_shape(type);
+	if (dict->ma_used <= FIELDS_MAX && DK_IS_UNICODE(dict->ma_keys))
+		return fields_shape(type, dict->ma_keys, dict->ma_values);
+	key = key_of(MANY_FIELDS, tc_py_type_shape(type));
+	return CACHED(key, name_type(type, "", "{...}"));
 }
 
 uint32_t tc_py_layout_shape(PyObject *object)
@@ -315,9 +339,7 @@ static uint32_t descriptor_shape(PyObject *descriptor)
 {
 	PyTypeObject *type = PyDescr_TYPE(descriptor);
 	PyObject *name = PyDescr_NAME(descriptor);
-	/* The name is interned, so it has its hash. */
-	const uint64_t key = mix(key_of(DESCRIPTOR, tc_py_type_shape(type)),
-				 ((PyASCIIObject *)name)->hash);
+	const uint64_t key = mix(key_of(DESCRIPTOR, tc_py_type_shape(type)), hash_of(name));
 
 	return CACHED(key, name_method(type, name));
 }

@@ -20,21 +20,27 @@ static bool is(PyObject *text, const char *ascii)
 	return PyUnicode_Check(text) && !PyUnicode_CompareWithASCIIString(text, ascii);
 }
 
-PyObject *tc_py_qualified(PyObject *dict, const char *key, PyObject *name)
+PyObject *tc_py_module_name(PyObject *dict, const char *key)
 {
 	PyObject *found, *module;
 	Py_ssize_t at = 0;
 
 	/* A lookup could call a key's __eq__. */
 	while (dict && PyDict_Next(dict, &at, &found, &module)) {
-		if (!is(found, key))
-			continue;
-		if (!PyUnicode_Check(module) || is(module, "builtins") || is(module, "__main__") ||
-		    is(module, "__mp_main__"))
-			break;
-		return PyUnicode_FromFormat("%U.%U", module, name);
+		if (is(found, key))
+			return PyUnicode_Check(module) ? module : NULL;
 	}
-	return Py_NewRef(name);
+	return NULL;
+}
+
+PyObject *tc_py_qualified(PyObject *dict, const char *key, PyObject *name)
+{
+	PyObject *module = tc_py_module_name(dict, key);
+
+	if (!module || is(module, "builtins") || is(module, "__main__") ||
+	    is(module, "__mp_main__"))
+		return Py_NewRef(name);
+	return PyUnicode_FromFormat("%U.%U", module, name);
 }
 
 static int compare(const void *a, const void *b)

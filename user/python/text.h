@@ -11,6 +11,9 @@
 /* Takes over @text. Returns bytes, or NULL with no exception set. */
 PyObject *tc_py_utf8(PyObject *text);
 
+/* The str that @dict has under @key, borrowed, or NULL. */
+PyObject *tc_py_module_name(PyObject *dict, const char *key);
+
 /* "module.name", where @dict has the module under @key. Builtins and the script's are bare. */
 PyObject *tc_py_qualified(PyObject *dict, const char *key, PyObject *name);
 
