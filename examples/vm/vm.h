@@ -142,8 +142,13 @@ uint32_t name_shape(const struct shape *shape, uint32_t parent);
 void specialise_program(const char *unit, const char *path);
 struct guard *bind_guard(struct node *node, uint32_t id, const void *key);
 
+/* Most nodes are leaves, and an indirect call would cost more than their work. */
 static inline struct value eval(struct node *node, struct value *locals)
 {
+	if (node->eval == eval_local)
+		return locals[node->local];
+	if (node->eval == eval_constant)
+		return node->constant;
 	return node->eval(node, locals);
 }
 

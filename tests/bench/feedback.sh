@@ -42,21 +42,22 @@ compare_vm() {
 	local program=$examples/$1.vm use=(--profile "$1.feedback") run plain specialised
 
 	quietly "$vm" --save "$1.feedback" "$program" "$2" >/dev/null
-	for ((run = 0; run < ${BENCH_RUNS:-7}; run++)); do
+	for ((run = 0; run < ${BENCH_RUNS:-41}; run++)); do
 		timed "$1-plain" "$vm" "$program" "$3" >plain.txt
 		timed "$1-specialised" "$vm" "${use[@]}" "$program" "$3" >specialised.txt
 		cmp plain.txt specialised.txt || die "$1 prints something else with its profile"
 	done
+	paste "$1"-{specialised,plain}.seconds | awk '{ print $1 / $2 }' >ratios
 	plain=$(instructions "$vm" "$program" "$2")
 	specialised=$(instructions "$vm" "${use[@]}" "$program" "$2")
 	target "$1.vm: instructions with its profile, against without" \
 		"$(ratio "$specialised" "$plain")" '<=' 0.99
-	target "$1.vm: CPU time with its profile, against $(seconds "$1-plain") s without" \
-		"$(ratio "$(seconds "$1-specialised")" "$(seconds "$1-plain")")" '<=' 0.99
+	target "$1.vm: CPU time with its profile, against without" \
+		"$(ratio "$(percentile 50 ratios)" 1)" '<=' 0.99
 }
 
 count_repeats static "$BUILD"/lib/libtracecore{-feedback,}.a
 count_repeats shared -L"$BUILD/lib" -Wl,-rpath,"$BUILD/lib" -ltracecore
-compare_vm fib 25 34
-compare_vm particles 50000 2000000
+compare_vm fib 25 31
+compare_vm particles 50000 500000
 finish
