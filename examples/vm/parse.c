@@ -294,6 +294,9 @@ void parse(FILE *file)
 {
 	struct parser p = { .file = file, .line = 1 };
 
+	/* Some editors start a file with a byte order mark. */
+	if (fscanf(file, "\xef\xbb\xbf") == EOF && ferror(file))
+		fail(0, "%s", strerror(errno));
 	advance(&p);
 	for (struct function **tail = &vm.functions; *p.token; tail = &(*tail)->next)
 		*tail = parse_function(&p);

@@ -88,9 +88,9 @@ refuses() {
 	assert_equal ${#stderr_lines[@]} 2
 }
 
-@test "comments, spacing, CRLF and another spelling of the path make nothing stale" {
+@test "comments, spacing, CRLF, a BOM and another spelling of the path make nothing stale" {
 	vm --save p fib.vm 10
-	sed -i 's/(/ ( /g; s/$/ ; (note\r\n\r/' fib.vm
+	sed -i 's/(/ ( /g; s/$/ ; (note\r\n\r/; 1s/^/\xef\xbb\xbf/' fib.vm
 	gives 55 7 0 --profile p "$PWD/fib.vm" 10
 	assert_equal ${#stderr_lines[@]} 1
 }
