@@ -156,7 +156,7 @@ struct tracecore_feedback_counters {
 extern __thread struct tracecore_feedback_counters tracecore_feedback_counters
 	__attribute__((__tls_model__("initial-exec")));
 
-void tracecore_feedback_miss(uint32_t id, uint64_t key);
+void tracecore_feedback_miss(uint64_t id, uint64_t key);
 
 #pragma GCC visibility pop
 
@@ -195,7 +195,7 @@ third:
 fourth:
 	TRACECORE_FEEDBACK_TRY(48, 56, miss);
 miss:
-	tracecore_feedback_miss(id, key);
+	tracecore_feedback_miss(index, key);
 }
 
 #undef TRACECORE_FEEDBACK_TRY

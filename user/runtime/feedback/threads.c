@@ -279,7 +279,7 @@ static __attribute__((noinline)) void count_unknown(uint32_t id, uint64_t key)
 		count_first(site, key);
 }
 
-void tracecore_feedback_miss(uint32_t id, uint64_t key)
+void tracecore_feedback_miss(uint64_t id, uint64_t key)
 {
 	if (!count_repeat(id, key))
 		count_unknown(id, key);
