@@ -168,6 +168,7 @@ void tracecore_feedback_miss(uint64_t id, uint64_t key);
  * Only this thread writes the count, and a save reads it whole. Wrapping would take centuries. In
  * C, the address would cost an instruction more, and an atomic store two.
  */
+/* NOLINTBEGIN(bugprone-macro-parentheses): a label can have none. */
 #define TRACECORE_FEEDBACK_TRY(key_at, count_at, next)                                  \
 	__asm__ goto("cmp{q %2, " #key_at "(%0,%1,8)| [%0+%1*8+" #key_at "], %2}\n\t"   \
 		     "jne %l[" #next "]\n\t"                                            \
@@ -177,6 +178,7 @@ void tracecore_feedback_miss(uint64_t id, uint64_t key);
 		     : "cc"                                                             \
 		     : next);                                                           \
 	return
+/* NOLINTEND(bugprone-macro-parentheses) */
 
 static __inline__ __attribute__((__always_inline__, __artificial__)) void
 tracecore_feedback_observe(uint32_t id, uint32_t left, uint32_t right)

@@ -75,9 +75,9 @@ void tc_feedback_unlock(void);
 struct tc_feedback_site *tc_feedback_site_of(uint32_t id);
 bool tc_feedback_is_shape(uint32_t shape);
 
-#define tc_feedback_for_each_site(site)                                                           \
-	for (struct tc_feedback_site *site = tc_feedback_site_of(TC_FEEDBACK_SITE_WORDS); (site); \
-	     (site) = tc_feedback_site_of((site)->id + TC_FEEDBACK_SITE_WORDS))
+#define tc_feedback_for_each_site(site)                                                      \
+	for (struct tc_feedback_site * (site) = tc_feedback_site_of(TC_FEEDBACK_SITE_WORDS); \
+	     (site); (site) = tc_feedback_site_of((site)->id + TC_FEEDBACK_SITE_WORDS))
 
 /* facts.c */
 

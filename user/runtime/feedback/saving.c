@@ -42,6 +42,8 @@ static char *directory;
 
 void tc_feedback_saving_forked(void)
 {
+	for (int i = 0; i < NR_TARGETS; i++)
+		free(saving.targets[i].path);
 	saving = (struct saving){ .lock = PTHREAD_MUTEX_INITIALIZER,
 				  .changed = PTHREAD_COND_INITIALIZER };
 }
@@ -155,8 +157,11 @@ static int start_saver(void)
 /* Takes @path. */
 static void set_target(struct target *target, char *path, uint32_t period_ms)
 {
-	free(target->path);
+	/* Another thread may fork at any point, and its child frees what it finds here. */
+	char *old = target->path;
+
 	*target = (struct target){ path, period_ms, now_ms() + period_ms };
+	free(old);
 	__atomic_store_n(&saving.pid, getpid(), __ATOMIC_RELAXED);
 	pthread_cond_signal(&saving.changed);
 }
