@@ -133,3 +133,100 @@ runs_unrecorded() {
 		assert_equal "$(calls_in work)" 5
 	done
 }
+
+# gives STATUS OUTPUT: what script.py gives plainly, and with both calls and feedback recorded.
+gives() {
+	run --separate-stderr $PYTHON script.py
+	assert_equal "$status $output" "$1 $2"
+	run --separate-stderr tracectl record --python-feedback -o t.trace -- $PYTHON script.py
+	assert_equal "$status $output" "$1 $2"
+}
+
+@test "other users of co_extra hear only of their own code objects" {
+	mkdir site
+	cat >site/sitecustomize.py <<-'EOF'
+		import ctypes
+		freed = []
+		note = ctypes.CFUNCTYPE(None, ctypes.c_void_p)(freed.append)
+		ctypes.pythonapi._PyEval_RequestCodeExtraIndex(note)
+	EOF
+	cat >script.py <<-'EOF'
+		from sitecustomize import ctypes, freed, note
+		print(ctypes.pythonapi._PyEval_RequestCodeExtraIndex(note), eval("1 + 1"), freed)
+	EOF
+	PYTHONPATH=$PWD/site gives 0 '1 2 []'
+}
+
+@test "code objects that reuse an address keep their own names" {
+	cat >script.py <<-'EOF'
+		for turn in range(3):
+		    kept = {}
+		    for i in range(1500):
+		        exec(f"def made_{turn}_{i}(): pass\nmade_{turn}_{i}()", kept)
+		    kept.clear()
+	EOF
+	tracectl record --python --threshold 0 --buffer 4M -o t.trace -- $PYTHON script.py
+	assert_equal "$(tracectl show --json t.trace | jq -sc 'map(select(.type == "call").name |
+		select(startswith("made_"))) | [length, (unique | length)]')" '[4500,4500]'
+}
+
+@test "the functions that save feedback keep their hashes" {
+	echo 'import os; print(os.execve in os.supports_fd)' >script.py
+	gives 0 True
+}
+
+@test "a script that sends itself SIGTERM goes no further, and its feedback is saved" {
+	local call
+
+	for call in 'os.kill(os.getpid(), 15)' 'signal.raise_signal(15)'; do
+		echo "import os, signal; $call; os.write(1, b'survived'); os._exit(0)" >script.py
+		gives 143 ''
+		rm -f p.feedback
+		run tracectl feedback record -o p.feedback -- $PYTHON script.py
+		tracectl feedback report --json p.feedback |
+			jq -e 'any(.sites[]; .source // "" | contains("survived"))'
+	done
+}
+
+@test "Python runs on a coroutine's stack that has no room below it" {
+	cat >low.c <<-'EOF'
+		#include <sys/mman.h>
+		#include <ucontext.h>
+		void on_low_stack(void (*function)(void))
+		{
+			ucontext_t here, there;
+
+			getcontext(&there);
+			there.uc_link = &here;
+			there.uc_stack.ss_size = 1 << 20;
+			there.uc_stack.ss_sp = mmap((void *)0x100000, 1 << 20, PROT_READ | PROT_WRITE,
+						    MAP_PRIVATE | MAP_ANONYMOUS | MAP_32BIT, -1, 0);
+			makecontext(&there, function, 0);
+			swapcontext(&here, &there);
+		}
+	EOF
+	cc -shared -fPIC -o low.so low.c
+	cat >script.py <<-'EOF'
+		import ctypes
+		ctypes.CDLL("./low.so").on_low_stack(ctypes.CFUNCTYPE(None)(lambda: print("ran")))
+	EOF
+	gives 0 ran
+}
+
+@test "a debugger may take a thread from outside while it makes an object" {
+	cat >script.py <<-'EOF'
+		import sys, threading
+		from ctypes import PYFUNCTYPE, c_int, c_void_p, pythonapi
+		pythonapi.PyThreadState_Get.restype = c_void_p
+		arguments = c_void_p(pythonapi.PyThreadState_Get()), PYFUNCTYPE(c_int)(int), None
+		class Taken:
+		    def __init__(self):
+		        thread = threading.Thread(target=pythonapi._PyEval_SetTrace, args=arguments)
+		        thread.start(), thread.join()
+		    def __bool__(self): return True
+		taken = Taken()
+		sys.settrace(None)
+		if taken: print("ran")
+	EOF
+	gives 0 ran
+}

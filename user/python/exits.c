@@ -5,71 +5,44 @@
 
 #include <tracecore/feedback.h>
 
-/* A function of the module posix. It stays the same object, so every reference to it is served. */
-struct exit_function {
-	const char *name;
-	int flags;
-	void (*wrapper)(void);
-	void (*original)(void);
-	PyMethodDef definition;
-};
+static const char *const names[] = { "_exit", "execv", "execve" };
 
-enum {
-	EXIT,
-	EXECV,
-	EXECVE,
-	NR_FUNCTIONS
-};
+/* Each stays the same object, so every reference to it is served. */
+static struct {
+	PyObject *object;
+	vectorcallfunc call;
+} originals[sizeof(names) / sizeof(names[0])];
 
-static struct exit_function functions[NR_FUNCTIONS];
-
-static PyObject *wrap_exit(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names)
+static PyObject *save_and_call(PyObject *object, PyObject *const *arguments, size_t count,
+			       PyObject *keywords)
 {
+	size_t i = 0;
+
+	while (originals[i].object != object)
+		i++;
 	tracecore_feedback_flush();
-	return ((_PyCFunctionFastWithKeywords)functions[EXIT].original)(self, args, count, names);
+	return originals[i].call(object, arguments, count, keywords);
 }
 
-static PyObject *wrap_execv(PyObject *self, PyObject *const *args, Py_ssize_t count)
+/*
+ * A function's hash covers its C function, so that has to stay. Only specialised instructions
+ * bypass vectorcall, and none runs under a trace function.
+ */
+static int wrap(PyObject *posix, size_t i)
 {
-	tracecore_feedback_flush();
-	return ((_PyCFunctionFast)functions[EXECV].original)(self, args, count);
-}
-
-static PyObject *wrap_execve(PyObject *self, PyObject *const *args, Py_ssize_t count,
-			     PyObject *names)
-{
-	tracecore_feedback_flush();
-	return ((_PyCFunctionFastWithKeywords)functions[EXECVE].original)(self, args, count, names);
-}
-
-static struct exit_function functions[NR_FUNCTIONS] = {
-	[EXIT] = { .name = "_exit",
-		   .flags = METH_FASTCALL | METH_KEYWORDS,
-		   .wrapper = (void (*)(void))wrap_exit },
-	[EXECV] = { .name = "execv",
-		    .flags = METH_FASTCALL,
-		    .wrapper = (void (*)(void))wrap_execv },
-	[EXECVE] = { .name = "execve",
-		     .flags = METH_FASTCALL | METH_KEYWORDS,
-		     .wrapper = (void (*)(void))wrap_execve },
-};
-
-static int wrap(PyObject *posix, struct exit_function *function)
-{
-	PyObject *object = PyObject_GetAttrString(posix, function->name);
+	PyObject *object = PyObject_GetAttrString(posix, names[i]);
+	PyCFunctionObject *builtin = (PyCFunctionObject *)object;
 
 	if (!object)
 		return -1;
 	/* Whatever has replaced it is left alone. */
-	if (PyCFunction_CheckExact(object) && PyCFunction_GET_FLAGS(object) == function->flags) {
-		PyCFunctionObject *builtin = (PyCFunctionObject *)object;
-
-		function->definition = *builtin->m_ml;
-		function->original = (void (*)(void))builtin->m_ml->ml_meth;
-		function->definition.ml_meth = (PyCFunction)function->wrapper;
-		builtin->m_ml = &function->definition;
+	if (!PyCFunction_CheckExact(object) || !builtin->vectorcall) {
+		Py_DECREF(object);
+		return 0;
 	}
-	Py_DECREF(object);
+	originals[i].object = object;
+	originals[i].call = builtin->vectorcall;
+	builtin->vectorcall = save_and_call;
 	return 0;
 }
 
@@ -78,8 +51,8 @@ int tc_py_exits_watch(void)
 	PyObject *posix = PyImport_ImportModule("posix");
 	int result = posix ? 0 : -1;
 
-	for (int i = 0; !result && i < NR_FUNCTIONS; i++)
-		result = wrap(posix, &functions[i]);
+	for (size_t i = 0; !result && i < Py_ARRAY_LENGTH(names); i++)
+		result = wrap(posix, i);
 	Py_XDECREF(posix);
 	if (!result)
 		tc_py_exits_watch_sigterm();

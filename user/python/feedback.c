@@ -100,6 +100,11 @@ static __attribute__((noinline)) void observe_made(const struct tc_py_sites *sit
 		tracecore_feedback_create(*site, tc_py_layout_shape(made));
 }
 
+static bool is_call(const struct tc_py_step *step)
+{
+	return step->action == TC_PY_CALL || step->action == TC_PY_CALL_STAR;
+}
+
 static Py_ssize_t position_of(const _PyInterpreterFrame *frame)
 {
 	return frame->prev_instr - _PyCode_CODE(frame->f_code);
@@ -118,7 +123,8 @@ static int observe(PyFrameObject *object)
 	if (!sites)
 		return 0;
 	step = &sites->steps[position_of(frame)];
-	if (made)
+	/* The mark is stale if the frame has run on under a debugger that another thread set. */
+	if (made && is_call(step - step->previous))
 		observe_made(sites, step - step->previous, _PyFrame_StackPeek(frame));
 	if (!step->action)
 		step = tc_py_advance(frame, step);
@@ -228,7 +234,7 @@ int tc_py_feedback_start(void)
 
 	if (builder && PyCFunction_CheckExact(builder))
 		build_class = ((PyCFunctionObject *)builder)->m_ml;
-	if (tc_py_shapes_init() || tc_py_sites_init())
+	if (tc_py_shapes_init())
 		return -1;
 	return PySys_AddAuditHook(audit, NULL);
 }

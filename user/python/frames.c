@@ -10,6 +10,7 @@
 #include <internal/pycore_frame.h>
 #include <tracecore/tracecore.h>
 
+#include "python/codes.h"
 #include "python/feedback.h"
 #include "python/names.h"
 #include "python/stack.h"
@@ -81,7 +82,8 @@ int tc_py_frames_start(bool calls, bool feedback)
 {
 	PyThreadState *thread = PyThreadState_Get();
 
-	if ((calls && tc_py_names_init()) || (feedback && tc_py_feedback_start()))
+	if (tc_py_codes_init() || (calls && tc_py_names_init()) ||
+	    (feedback && tc_py_feedback_start()))
 		return -1;
 	wants_calls = calls;
 	wants_feedback = feedback;

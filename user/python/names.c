@@ -5,19 +5,13 @@
 #include <stdbool.h>
 #include <tracecore/tracecore.h>
 
-/* Of the slot in each code object that holds 1 + its id. */
-static Py_ssize_t slot;
+#include "python/codes.h"
+
 /* Keeps one copy of each name alive for the runtime. */
 static PyObject *names;
 
 int tc_py_names_init(void)
 {
-	slot = _PyEval_RequestCodeExtraIndex(NULL);
-	if (slot < 0) {
-		PyErr_SetString(PyExc_RuntimeError,
-				"other tools hold all of the code objects' slots");
-		return -1;
-	}
 	names = PyDict_New();
 	return names ? 0 : -1;
 }
@@ -68,7 +62,6 @@ static __attribute__((noinline)) uint32_t meet(PyCodeObject *code, PyObject *glo
 	kept = name ? PyDict_SetDefault(names, name, name) : NULL;
 	id = kept ? tracecore_function(PyBytes_AS_STRING(kept)) : 0;
 	Py_XDECREF(name);
-	_PyCode_SetExtra((PyObject *)code, slot, (void *)((uintptr_t)id + 1));
 	keep_subscripts_visible(code);
 	PyErr_Restore(type, value, traceback);
 	return id;
@@ -76,8 +69,13 @@ static __attribute__((noinline)) uint32_t meet(PyCodeObject *code, PyObject *glo
 
 uint32_t tc_py_function(PyCodeObject *code, PyObject *globals)
 {
-	void *known = NULL;
+	struct tc_py_code *known = tc_py_code(code);
 
-	_PyCode_GetExtra((PyObject *)code, slot, &known);
-	return known ? (uintptr_t)known - 1 : meet(code, globals);
+	if (!known)
+		return 0;
+	if (!known->named) {
+		known->function = meet(code, globals);
+		known->named = true;
+	}
+	return known->function;
 }

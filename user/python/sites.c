@@ -4,6 +4,7 @@
 #include <opcode.h>
 #include <stdbool.h>
 
+#include "python/codes.h"
 #include "python/text.h"
 
 static const struct {
@@ -50,22 +51,10 @@ static const char *const operators[] = {
 static struct tc_py_sites no_sites;
 struct tc_py_sites *tc_py_recent_sites = &no_sites;
 
-/* Of the slot in each code object that holds its table. */
-static Py_ssize_t slot;
-
-static void free_sites(void *sites)
+void tc_py_sites_free(struct tc_py_sites *sites)
 {
 	tc_py_recent_sites = &no_sites;
 	free(sites);
-}
-
-int tc_py_sites_init(void)
-{
-	slot = _PyEval_RequestCodeExtraIndex(free_sites);
-	if (slot >= 0)
-		return 0;
-	PyErr_SetString(PyExc_RuntimeError, "other tools hold all of the code objects' slots");
-	return -1;
 }
 
 /* @units are as the compiler made them, with zeroed caches. */
@@ -158,7 +147,7 @@ static __attribute__((noinline)) struct tc_py_sites *meet(PyCodeObject *code,
 		calloc(1, sizeof(*sites) + Py_SIZE(code) * sizeof(sites->steps[0]));
 	PyObject *bytecode = PyCode_GetCode(code);
 
-	if (sites && bytecode && !_PyCode_SetExtra((PyObject *)code, slot, sites)) {
+	if (sites && bytecode) {
 		sites->code = code;
 		decode(sites->steps, (_Py_CODEUNIT *)PyBytes_AS_STRING(bytecode), Py_SIZE(code));
 		name_code(sites, code, bytecode, function);
@@ -173,14 +162,15 @@ static __attribute__((noinline)) struct tc_py_sites *meet(PyCodeObject *code,
 
 struct tc_py_sites *tc_py_sites(PyCodeObject *code, const PyFunctionObject *function)
 {
-	void *sites = NULL;
+	struct tc_py_code *known = tc_py_code(code);
 
-	_PyCode_GetExtra((PyObject *)code, slot, &sites);
-	if (!sites)
-		sites = meet(code, function);
-	if (sites)
-		tc_py_recent_sites = sites;
-	return sites;
+	if (!known)
+		return NULL;
+	if (!known->sites)
+		known->sites = meet(code, function);
+	if (known->sites)
+		tc_py_recent_sites = known->sites;
+	return known->sites;
 }
 
 uint32_t tc_py_function_shape(const PyFunctionObject *function)

@@ -45,8 +45,8 @@ struct tc_py_sites {
 	struct tc_py_step steps[];
 };
 
-/* Returns -1 with an exception set. */
-int tc_py_sites_init(void);
+/* For when its code dies, at which an exception may be set. */
+void tc_py_sites_free(struct tc_py_sites *sites);
 
 /* The table last asked for. Never NULL. */
 extern struct tc_py_sites *tc_py_recent_sites __attribute__((visibility("hidden")));

@@ -39,24 +39,33 @@ static uintptr_t own_stack_limit(void)
 	return (uintptr_t)low + size / 2;
 }
 
-/* The runtime tells a callee from its caller by its lower address. */
+static char *map_segment(uintptr_t address, int flags)
+{
+	char *segment = mmap((void *)address, SEGMENT_SIZE, PROT_READ | PROT_WRITE,
+			     MAP_PRIVATE | MAP_ANONYMOUS | MAP_STACK | flags, -1, 0);
+
+	if (segment == MAP_FAILED)
+		return NULL;
+	mprotect(segment, GUARD_SIZE, PROT_NONE);
+	return segment;
+}
+
+/*
+ * The runtime tells a callee from its caller by its lower address. A coroutine's stack on the heap
+ * may have no room below it, and then the script matters more than how its calls nest.
+ */
 static char *map_segment_below(uintptr_t address)
 {
-	const int flags = MAP_PRIVATE | MAP_ANONYMOUS | MAP_STACK | MAP_FIXED_NOREPLACE;
-
 	/* The first step clears the rest of this stack, which may still grow. */
-	for (uintptr_t step = 64 * SEGMENT_SIZE; step < address; step += step / 8) {
-		char *segment = mmap((void *)((address - step) & -SEGMENT_SIZE), SEGMENT_SIZE,
-				     PROT_READ | PROT_WRITE, flags, -1, 0);
+	for (uintptr_t step = 64 * SEGMENT_SIZE; step + SEGMENT_SIZE < address; step += step / 8) {
+		char *segment = map_segment((address - step) & -SEGMENT_SIZE, MAP_FIXED_NOREPLACE);
 
-		if (segment != MAP_FAILED) {
-			mprotect(segment, GUARD_SIZE, PROT_NONE);
+		if (segment)
 			return segment;
-		}
 		if (errno != EEXIST)
 			break;
 	}
-	return NULL;
+	return map_segment(0, 0);
 }
 
 /* Unlike swapcontext(), this leaves the signal mask alone, and debuggers can unwind through it. */

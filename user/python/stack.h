@@ -11,7 +11,7 @@
 /* The calling thread has room while its stack pointer is above this. At first it has none. */
 extern __thread uintptr_t tc_py_stack_limit __attribute__((tls_model("initial-exec")));
 
-/* Calls @function where it has room, at a lower address. Returns -1 if there is no memory. */
+/* Calls @function where it has room, lower if possible. Returns -1 if there is no memory. */
 int tc_py_stack_call(void (*function)(void *context), void *context);
 
 #endif /* TC_PYTHON_STACK_H */

@@ -29,14 +29,20 @@ static bool terminate_after(struct timespec delay)
 	       !syscall(SYS_timer_settime, timer, 0, &once, NULL);
 }
 
-/* Was the thread waiting in a syscall, or running the interpreter's own code? */
-static bool may_save(const ucontext_t *context)
+static bool is_from_self(const siginfo_t *info)
+{
+	return (info->si_code == SI_USER || info->si_code == SI_TKILL) && info->si_pid == getpid();
+}
+
+/* Was the thread waiting in a syscall, sending this signal, or in the interpreter's own code? */
+static bool may_save(const siginfo_t *info, const ucontext_t *context)
 {
 	const greg_t *registers = context->uc_mcontext.gregs;
 	struct dl_find_object here, interpreter;
 
 	/* The syscall instruction leaves its return address in rcx. */
-	if (registers[REG_RAX] == -EINTR && registers[REG_RCX] == registers[REG_RIP])
+	if (registers[REG_RCX] == registers[REG_RIP] &&
+	    (registers[REG_RAX] == -EINTR || is_from_self(info)))
 		return true;
 	return !_dl_find_object((void *)registers[REG_RIP], &here) &&
 	       !_dl_find_object((void *)PyEval_EvalCode, &interpreter) &&
@@ -47,10 +53,9 @@ static void handle(int number, siginfo_t *info, void *context)
 {
 	static unsigned int retries;
 	const int saved_errno = errno;
-	const bool safe = may_save(context);
+	const bool safe = may_save(info, context);
 	sigset_t set;
 
-	(void)info;
 	if (!safe && retries++ < RETRIES_MAX &&
 	    terminate_after((struct timespec){ .tv_nsec = RETRY_NS })) {
 		errno = saved_errno;
