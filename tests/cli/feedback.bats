@@ -42,13 +42,13 @@ changes() {
 }
 
 @test "record without feedback says so, and leaves the old file" {
-	echo old >p
+	profile p A
 	run tracectl feedback record -o p true
 	assert_status 1
 	assert_contains "$output" "nothing was recorded"
 	run -127 tracectl feedback record -o p ./absent
 	assert_contains "$output" "cannot run ./absent"
-	assert_equal "$(cat p)$(ls -A tmp)" old
+	assert_equal "$(sites p)$(ls -A tmp)" area:monomorphic:1
 }
 
 @test "record checks its output before it runs anything" {
@@ -92,7 +92,7 @@ polymorphic: hot (shapes.toy:2) load .x, 6 times
      83.3%  A{x, y}
      16.7%  B{x, y}
 
-[1 more; --top N or --all lists them]"
+[1 more; --top N or --all lists them, and --file GLOB selects your own]"
 	assert_equal "$(sites p)" "hot:polymorphic:6 wild:megamorphic:5 calm:monomorphic:7"
 	assert_equal "$(sites p --min-count 6)" "hot:polymorphic:6 calm:monomorphic:7"
 	assert_equal "$(sites - -n 'w*' --kind LOAD --file '*.toy' <p)" wild:megamorphic:5
@@ -219,7 +219,7 @@ g:gone:4>null:false s:same:4>4:false"
 	assert_contains "$(tracectl show t | grep -B1 -F "$words" | head -1)" interpret
 	assert_contains "$(tracectl why t main)" "$words"
 	for format in perfetto html; do
-		tracectl export t --format $format -o out
+		tracectl export t --name main --format $format -o out
 		grep -qaF "$words" out
 	done
 }
@@ -242,4 +242,31 @@ g:gone:4>null:false s:same:4>4:false"
 	run tracectl show t
 	assert_equal "$(grep -c 'event 4276992705' <<<"$output")" 29
 	assert_contains "$output" 'f (u:7) operands + became polymorphic: int, \x1b'
+}
+
+@test "-o replaces a profile or an empty file, and nothing else" {
+	echo 'print(1)' >app.py
+	run profile app.py A
+	assert_status 1
+	[[ $output == *"app.py exists and is not a profile"* ]]
+	: >p
+	profile p A
+	profile p A B
+	run tracectl feedback merge p -o app.py
+	assert_status 1
+	assert_equal "$(<app.py)" 'print(1)'
+	assert_equal "$(sites p)" "area:polymorphic:2"
+}
+
+@test "record blames the signal that ended a command before it saved" {
+	# shellcheck disable=SC2016
+	run tracectl feedback record -o p -- sh -c 'kill -KILL $$'
+	assert_status 137
+	[[ $output == *"a signal ended sh before its first save"* ]]
+}
+
+@test "--file takes a path as a shell completes it" {
+	profile p A
+	file=$(tracectl feedback report --json p | jq -r '.sites[0].file')
+	assert_equal "$(sites p --file "./${file##*/}")" "area:monomorphic:1"
 }

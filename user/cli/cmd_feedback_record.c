@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT
 #include <string.h>
+#include <sys/wait.h>
 
 #include "cli/feedback.h"
 #include "cli/python.h"
@@ -33,7 +34,7 @@ static int sum_parts(const glob_t *parts, struct tc_outfile *out, const char *na
 
 /* Removes @spool, unless it holds what could not be written. */
 static int collect(const struct tc_feedback_spool *spool, struct tc_outfile *out, const char *name,
-		   const char *program)
+		   const char *program, bool killed)
 {
 	struct tc_error error;
 	glob_t parts;
@@ -53,6 +54,10 @@ static int collect(const struct tc_feedback_spool *spool, struct tc_outfile *out
 	tc_feedback_spool_remove(spool);
 	if (count)
 		return TC_EXIT_DONE;
+	if (killed)
+		return tc_cli_error(
+			"nothing was recorded, so %s was not written: a signal ended %s before its first save",
+			name, program);
 	return tc_cli_error(
 		"nothing was recorded, so %s was not written: %s saved no type "
 		"feedback. A runtime reports it through <tracecore/feedback.h>. " TC_PYTHON_HINT,
@@ -74,7 +79,7 @@ static int record_command(struct tc_outfile *out, const char *name, char *const 
 	if (ours || record.exec_error)
 		tc_feedback_spool_remove(&spool);
 	else
-		ours = collect(&spool, out, name, command[0]);
+		ours = collect(&spool, out, name, command[0], WIFSIGNALED(record.wait_status));
 	tc_record_free(&record);
 	return status ?: ours;
 }

@@ -32,7 +32,7 @@ static void print_text(const tc_site_list *sites, struct tc_sources *sources,
 		tc_site_print(&sites->items[i], sources);
 	}
 	if (shown < wanted)
-		printf("\n[%s more; --top N or --all lists them]\n",
+		printf("\n[%s more; --top N or --all lists them, and --file GLOB selects your own]\n",
 		       tc_count_text(wanted - shown).text);
 }
 
@@ -68,7 +68,7 @@ static int report(const struct tracecore_feedback_profile *profile, struct tc_so
 	else
 		print_text(&sites, sources, options);
 	if (!ret && !sites.count)
-		tc_cli_warn("the profile has no site, or none that the filters select");
+		tc_cli_warn(profile->nr_functions ? "no site is selected" : "the profile is empty");
 	tc_sources_note(sources);
 	free(sites.items);
 	return ret;

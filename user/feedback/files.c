@@ -6,21 +6,31 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "trace/reader.h"
 
-static bool is_trace(const char *path)
+/* Returns 1 if @path starts as @recognise expects, 0 if it does not, or -1 if it has no start. */
+static int starts_like(const char *path, bool (*recognise)(const void *bytes, size_t size))
 {
 	const int fd = open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
 	char start[64];
 	ssize_t size;
 
 	if (fd < 0)
-		return false;
+		return -1;
 	size = pread(fd, start, sizeof(start), 0);
 	close(fd);
-	return size > 0 && tc_trace_recognise(start, size);
+	return size > 0 ? recognise(start, size) : -1;
+}
+
+bool tc_feedback_is_other_file(const char *path)
+{
+	struct stat status;
+
+	return !stat(path, &status) && S_ISREG(status.st_mode) &&
+	       !starts_like(path, tc_feedback_has_magic);
 }
 
 int tc_feedback_open(struct tracecore_feedback_profile **profile, const char *path,
@@ -31,7 +41,7 @@ int tc_feedback_open(struct tracecore_feedback_profile **profile, const char *pa
 
 	if (!ret)
 		return 0;
-	if (is_trace(path))
+	if (starts_like(path, tc_trace_recognise) > 0)
 		return tc_fail(error, ret,
 			       "%s is a trace, not a type-feedback profile; 'tracectl show' and "
 			       "'tracectl report' read it, and 'tracectl feedback record' writes a "

@@ -28,4 +28,7 @@ int tc_feedback_spool_list(const struct tc_feedback_spool *spool, glob_t *list,
 			   struct tc_error *error);
 void tc_feedback_spool_remove(const struct tc_feedback_spool *spool);
 
+/* Does @path hold something that is no profile, and that writing one there would lose? */
+bool tc_feedback_is_other_file(const char *path);
+
 #endif /* TC_FEEDBACK_FILES_H */

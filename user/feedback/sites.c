@@ -7,22 +7,31 @@
 #include <string.h>
 
 /* Names such as Table[int].get hold the characters of globs. */
+static bool fits(const char *glob, const char *text)
+{
+	return !strcmp(glob, text) || !fnmatch(glob, text, 0);
+}
+
 static bool matches(const tc_string_list *globs, const char *text)
 {
 	for (size_t i = 0; i < globs->count; i++)
-		if (!strcmp(globs->items[i], text) || !fnmatch(globs->items[i], text, 0))
+		if (fits(globs->items[i], text))
 			return true;
 	return !globs->count;
 }
 
 static bool matches_path(const tc_string_list *globs, const char *path)
 {
-	while (!matches(globs, path)) {
-		path = strchr(path, '/');
-		if (!path++)
-			return false;
+	for (size_t i = 0; i < globs->count; i++) {
+		const char *glob = globs->items[i];
+
+		while (!strncmp(glob, "./", 2))
+			glob += 2;
+		for (const char *end = path; *end; end++)
+			if ((end == path || end[-1] == '/') && fits(glob, end))
+				return true;
 	}
-	return true;
+	return !globs->count;
 }
 
 bool tc_site_filter_selects(const struct tc_site_filter *filter, const struct tc_site *site)
