@@ -329,29 +329,145 @@ static void the_periodic_saver_takes_no_signal(void **state)
 	assert_int_equal(read_function("periodic", "forked")->count, 1);
 }
 
-/* LeakSanitizer's check at exit hangs once the main thread has gone. */
-static void leave_at_once(void)
+static size_t count_threads(void)
 {
-	_exit(0);
+	glob_t found;
+	size_t count;
+
+	if (glob("/proc/self/task/*", 0, NULL, &found))
+		_exit(1);
+	count = found.gl_pathc;
+	globfree(&found);
+	return count;
 }
 
-static void end_main_thread(void)
+static void *start_saver_and_end(void *others)
 {
-	atexit(leave_at_once);
+	*(size_t *)others = count_threads() - 1;
 	enter_once();
 	tracecore_feedback_autosave("lingering", 5);
-	pthread_exit(NULL);
+	return NULL;
+}
+
+/* A sanitizer may have a thread of its own, so the process need not end with ours. */
+static void outlive_the_saver(void)
+{
+	pthread_t thread;
+	size_t others;
+
+	pthread_create(&thread, NULL, start_saver_and_end, &others);
+	pthread_join(thread, NULL);
+	while (count_threads() > others)
+		usleep(1000);
+	_exit(0);
 }
 
 static void the_saver_keeps_no_process_alive(void **state)
 {
 	(void)state;
-	in_child(end_main_thread);
+	in_child(outlive_the_saver);
 	assert_int_equal(read_function("lingering", "forked")->count, 1);
+}
+
+static void exit_now(int number)
+{
+	(void)number;
+	exit(0); /* NOLINT(bugprone-signal-handler,cert-sig30-c): programs do. */
+}
+
+static void exit_soon(void)
+{
+	const struct itimerspec soon = { .it_value.tv_nsec = 2000000 };
+	struct sigevent event = { .sigev_notify = SIGEV_SIGNAL, .sigev_signo = SIGUSR1 };
+	timer_t timer;
+
+	enter_once();
+	tracecore_feedback_autosave("interrupted", 0);
+	signal(SIGUSR1, exit_now);
+	if (timer_create(CLOCK_MONOTONIC, &event, &timer) || timer_settime(timer, 0, &soon, NULL))
+		_exit(1);
+}
+
+static void exit_among_new_facts(void)
+{
+	const uint32_t function = function_id("busy");
+
+	exit_soon();
+	for (uint32_t i = 0;; i++)
+		tracecore_feedback_call(tracecore_feedback_site(function, i,
+								TRACECORE_FEEDBACK_CALL, 1, NULL),
+					shapes[0]);
+}
+
+static void exit_among_saves(void)
+{
+	exit_soon();
+	for (;;)
+		tracecore_feedback_flush();
+}
+
+static void a_signal_handler_may_exit(void **state)
+{
+	(void)state;
+	for (int i = 0; i < 4; i++) {
+		unlink("interrupted");
+		in_child(exit_among_new_facts);
+		assert_int_equal(read_function("interrupted", "forked")->count, 1);
+		in_child(exit_among_saves);
+	}
+}
+
+/* Of 20,000 shapes, the last are past those that are counted inline. */
+static void scattered_pairs_are_counted_apart(void **state)
+{
+	static uint32_t many[20000];
+	const uint32_t function = function_id("scattered");
+	const struct tracecore_feedback_function_info *info;
+	char name[16];
+
+	(void)state;
+	for (size_t i = 0; i < TC_ARRAY_SIZE(many); i++) {
+		snprintf(name, sizeof(name), "%zu", i);
+		many[i] = tracecore_feedback_shape(name, 0, NULL, 0);
+		assert_string_equal(tracecore_feedback_shape_text(many[i]), name);
+	}
+	for (uint32_t s = 0; s < 40; s++) {
+		const uint32_t site = tracecore_feedback_site(function, s,
+							      TRACECORE_FEEDBACK_OPERANDS, 1, NULL);
+
+		for (uint32_t i = 0; i < 64; i++) {
+			const uint32_t left = (s * 499 + i / 8 * s * s + i / 8) %
+					      TC_ARRAY_SIZE(many);
+			const uint32_t right = (s * 997 + i % 8 * (s * 61 + 1)) %
+					       TC_ARRAY_SIZE(many);
+
+			for (uint32_t k = 0; k <= left % 5 + right % 7; k++)
+				tracecore_feedback_types(site, many[left], many[right]);
+		}
+	}
+	info = save_function("scattered");
+	assert_int_equal(info->nr_sites, 40);
+	for (size_t s = 0; s < info->nr_sites; s++) {
+		const struct tracecore_feedback_fact *facts = info->sites[s].facts;
+
+		assert_int_equal(info->sites[s].nr_facts, 64);
+		for (size_t i = 0; i < 64; i++)
+			assert_int_equal(facts[i].count,
+					 1 + strtoul(facts[i].shape, NULL, 10) % 5 +
+						 strtoul(facts[i].right, NULL, 10) % 7);
+	}
 }
 
 static void do_nothing(void)
 {
+}
+
+/* On purpose, a child of a process with a saver starts its own, and a signal handler exits. */
+const char *__tsan_default_options(void); /* NOLINT(*-reserved-identifier,cert-dcl*) */
+
+const char *__tsan_default_options(void)
+{
+	return "die_after_fork=0 report_signal_unsafe=0";
 }
 
 static void save_to_directory(void)
@@ -414,6 +530,8 @@ int main(void)
 		cmocka_unit_test(the_periodic_saver_takes_no_signal),
 		cmocka_unit_test(the_saver_keeps_no_process_alive),
 		cmocka_unit_test(each_observing_process_has_one_file_in_the_directory),
+		cmocka_unit_test(a_signal_handler_may_exit),
+		cmocka_unit_test(scattered_pairs_are_counted_apart),
 	};
 
 	return cmocka_run_group_tests(tests, setup, teardown);

@@ -145,8 +145,9 @@ const struct tracecore_feedback_site_info *tracecore_feedback_lookup_site(
 /*
  * The rest serves the inline functions alone. Programs have this layout compiled in, so it is fixed.
  *
- * The id of a site or a function indexes @words. There stand four pairs of a key and a count, for
- * the first four facts that the thread saw. A free pair's key is 0.
+ * The id of a site or a function indexes @words. There stand a multiplier, a mask and a base, which
+ * the thread chose so that the site's facts do not collide. The high half of a fact's product picks
+ * a slot of two words. If the first is the product's low half, the second is the fact's count.
  */
 struct tracecore_feedback_counters {
 	uint64_t *words;
@@ -156,7 +157,7 @@ struct tracecore_feedback_counters {
 extern __thread struct tracecore_feedback_counters tracecore_feedback_counters
 	__attribute__((__tls_model__("initial-exec")));
 
-void tracecore_feedback_miss(uint64_t id, uint64_t key);
+__attribute__((__cold__)) void tracecore_feedback_miss(uint64_t id, uint64_t left, uint64_t right);
 
 #pragma GCC visibility pop
 
@@ -168,39 +169,31 @@ void tracecore_feedback_miss(uint64_t id, uint64_t key);
  * Only this thread writes the count, and a save reads it whole. Wrapping would take centuries. In
  * C, the address would cost an instruction more, and an atomic store two.
  */
-/* NOLINTBEGIN(bugprone-macro-parentheses): a label can have none. */
-#define TRACECORE_FEEDBACK_TRY(key_at, count_at, next)                                  \
-	__asm__ goto("cmp{q %2, " #key_at "(%0,%1,8)| [%0+%1*8+" #key_at "], %2}\n\t"   \
-		     "jne %l[" #next "]\n\t"                                            \
-		     "inc{q " #count_at "(%0,%1,8)| qword ptr [%0+%1*8+" #count_at "]}" \
-		     :                                                                  \
-		     : "r"(words), "r"(index), "r"(key)                                 \
-		     : "cc"                                                             \
-		     : next);                                                           \
-	return
-/* NOLINTEND(bugprone-macro-parentheses) */
-
 static __inline__ __attribute__((__always_inline__, __artificial__)) void
 tracecore_feedback_observe(uint32_t id, uint32_t left, uint32_t right)
 {
-	const uint64_t index = id, high = right, key = (high << 32) + left + 1;
-	uint64_t *words;
+	const uint64_t index = id, first = left, second = right;
+	uint64_t tag = first + 2 * second + 1, slot;
 
 	if (__builtin_expect(index >= tracecore_feedback_counters.limit, 0))
 		goto miss;
-	words = tracecore_feedback_counters.words;
-	TRACECORE_FEEDBACK_TRY(0, 8, second);
-second:
-	TRACECORE_FEEDBACK_TRY(16, 24, third);
-third:
-	TRACECORE_FEEDBACK_TRY(32, 40, fourth);
-fourth:
-	TRACECORE_FEEDBACK_TRY(48, 56, miss);
+	__asm__ __volatile__("mul{q (%2,%3,8)| qword ptr [%2+%3*8]}\n\t"
+			     "and{q 8(%2,%3,8), %1| %1, [%2+%3*8+8]}\n\t"
+			     "add{q 16(%2,%3,8), %1| %1, [%2+%3*8+16]}"
+			     : "+a"(tag), "=&d"(slot)
+			     : "r"(tracecore_feedback_counters.words), "r"(index)
+			     : "cc");
+	__asm__ goto("cmp{q %1, (,%0,8)| [%0*8], %1}\n\t"
+		     "jne %l[miss]\n\t"
+		     "inc{q 8(,%0,8)| qword ptr [%0*8+8]}"
+		     :
+		     : "r"(slot), "r"(tag)
+		     : "cc"
+		     : miss);
+	return;
 miss:
-	tracecore_feedback_miss(index, key);
+	tracecore_feedback_miss(index, first, second);
 }
-
-#undef TRACECORE_FEEDBACK_TRY
 
 /* Arguments are evaluated once. */
 #ifndef TRACECORE_NO_INLINE

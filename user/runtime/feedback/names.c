@@ -60,14 +60,42 @@ struct tc_feedback_site *tc_feedback_site_of(uint32_t id)
 	return id % TC_FEEDBACK_SITE_WORDS ? NULL : record_at(&sites, id / TC_FEEDBACK_SITE_WORDS);
 }
 
+static uint32_t shape_id(uint32_t number)
+{
+	uint32_t id = 0;
+
+	if (number >= TC_FEEDBACK_EARLY_SHAPES)
+		return number | TC_FEEDBACK_LATE_SHAPE;
+	for (uint32_t bit = 4; number; number /= 2, bit *= 4)
+		id |= number % 2 * bit;
+	return id;
+}
+
+static const struct shape *shape_of(uint32_t id)
+{
+	uint32_t number = id & ~TC_FEEDBACK_LATE_SHAPE;
+	const struct shape *shape;
+
+	if (number == id) {
+		/* Gathers every second bit. */
+		number = id >> 2;
+		number = (number | number >> 1) & 0x33333333;
+		number = (number | number >> 2) & 0x0f0f0f0f;
+		number = (number | number >> 4) & 0x00ff00ff;
+		number = (number | number >> 8) & 0x0000ffff;
+	}
+	shape = record_at(&shapes, number);
+	return shape && shape->id == id ? shape : NULL;
+}
+
 bool tc_feedback_is_shape(uint32_t shape)
 {
-	return record_at(&shapes, shape);
+	return shape_of(shape);
 }
 
 const char *tracecore_feedback_shape_text(uint32_t shape)
 {
-	const struct shape *record = record_at(&shapes, shape);
+	const struct shape *record = shape_of(shape);
 
 	return record ? record->text : UNKNOWN;
 }
@@ -197,7 +225,7 @@ static size_t put(char *text, size_t size, const char *part)
 static size_t spell(char *text, const char *name, uint32_t parent, const char *const *fields,
 		    size_t nr_fields)
 {
-	const struct shape *base = record_at(&shapes, parent);
+	const struct shape *base = shape_of(parent);
 	size_t size = put(text, 0, name);
 
 	if (base) {
@@ -220,7 +248,7 @@ static uint32_t add_shape(struct shape *shape)
 	/* Shape 0 has that text. */
 	shape->id = known || !strcmp(shape->text, UNKNOWN) ?
 			    0 :
-			    reserve(&shapes, TC_FEEDBACK_SHAPES_MAX);
+			    shape_id(reserve(&shapes, TC_FEEDBACK_SHAPES_MAX));
 	if (!shape->id) {
 		free(shape);
 		return known ? known->id : 0;
@@ -241,15 +269,15 @@ uint32_t tracecore_feedback_shape(const char *name, uint32_t parent, const char 
 
 	if (!size || size > TC_FEEDBACK_TEXT_MAX)
 		return 0;
+	tc_feedback_lock();
 	shape = malloc(sizeof(*shape) + size + 1);
 	if (shape) {
 		spell((char *)(shape + 1), name, parent, fields, nr_fields);
 		shape->text = (char *)(shape + 1);
 		shape->name_size = name ? strlen(name) : 0;
-		tc_feedback_lock();
 		id = add_shape(shape);
-		tc_feedback_unlock();
 	}
+	tc_feedback_unlock();
 	errno = saved_errno;
 	return id;
 }

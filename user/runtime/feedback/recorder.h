@@ -12,9 +12,18 @@
 #define TC_FEEDBACK_SHAPES_MAX (1u << 22)
 
 /* Ids are this far apart, so that they index a thread's words as they are. */
-#define TC_FEEDBACK_SITE_WORDS (2 * TRACECORE_FEEDBACK_POLYMORPHIC_MAX)
+#define TC_FEEDBACK_SITE_WORDS 4
 
-/* A fact's key, as the public header makes it. */
+/*
+ * The first shapes' ids have only these bits. So left + 2 * right, one instruction, differs for
+ * each pair of them, and by enough to reach another slot. Later ids are their numbers with the top
+ * bit set, which keeps their sums clear of those.
+ */
+#define TC_FEEDBACK_EARLY_BITS 0x15555554u
+#define TC_FEEDBACK_EARLY_SHAPES (1u << 14)
+#define TC_FEEDBACK_LATE_SHAPE (1u << 31)
+
+/* A fact's key. It is never 0. */
 static inline uint64_t tc_feedback_key(uint32_t left, uint32_t right)
 {
 	return ((uint64_t)right << 32) + left + 1;
@@ -64,7 +73,7 @@ struct tc_feedback_function {
 	void *sites; /* a tree */
 };
 
-/* lock.c. The lock is held across a fork. */
+/* lock.c. The lock is held across a fork. Its holder takes no signal, whose handler might exit. */
 
 void tc_feedback_lock(void);
 void tc_feedback_unlock(void);
@@ -94,6 +103,19 @@ void tc_feedback_forget_facts(struct tc_feedback_site *site);
 /* event.c */
 
 void tc_feedback_announce(const struct tc_feedback_site *site, uint64_t key, uint32_t nr_facts);
+
+/* probes.c. Only their thread changes probes, under the lock. */
+
+struct tc_feedback_probes {
+	struct tc_feedback_probe *sites;
+	size_t nr_sites;
+};
+
+/* Lets the inline functions count a new fact, if it can. May move @probes->sites. */
+void tc_feedback_probes_add(struct tc_feedback_probes *probes, uint32_t id, uint64_t key);
+uint64_t tc_feedback_probes_count(const struct tc_feedback_probes *probes, uint32_t id,
+				  uint64_t key);
+void tc_feedback_probes_free(struct tc_feedback_probes *probes);
 
 /* threads.c */
 

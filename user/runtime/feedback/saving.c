@@ -40,6 +40,9 @@ static struct saving {
 /* A forked child keeps this. */
 static char *directory;
 
+/* A save can take long, so it leaves signals alone. A handler that exits must not wait for it. */
+static __thread volatile sig_atomic_t is_saving __attribute__((tls_model("initial-exec")));
+
 void tc_feedback_saving_forked(void)
 {
 	for (int i = 0; i < NR_TARGETS; i++)
@@ -57,6 +60,7 @@ static int begin(void)
 	tc_feedback_lock();
 	tc_feedback_unlock();
 	pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
+	is_saving = true;
 	pthread_mutex_lock(&saving.lock);
 	return cancel_state;
 }
@@ -64,6 +68,7 @@ static int begin(void)
 static void end(int cancel_state)
 {
 	pthread_mutex_unlock(&saving.lock);
+	is_saving = false;
 	pthread_setcancelstate(cancel_state, NULL);
 }
 
@@ -197,8 +202,11 @@ static void name_own_file(void)
 
 void tc_feedback_start_saving(void)
 {
-	const int state = begin();
+	int state;
 
+	if (is_saving)
+		return;
+	state = begin();
 	if (!saving.targets[DIRECTORY].path)
 		name_own_file();
 	start_saver();
@@ -207,18 +215,24 @@ void tc_feedback_start_saving(void)
 
 int tracecore_feedback_save(const char *path)
 {
-	const int state = begin();
-	const int err = path ? save(path) : -EINVAL;
+	int state, err;
 
+	if (is_saving)
+		return -EDEADLK;
+	state = begin();
+	err = path ? save(path) : -EINVAL;
 	end(state);
 	return err;
 }
 
 int tracecore_feedback_autosave(const char *path, uint32_t period_ms)
 {
-	char *copy = path ? absolute(path) : NULL;
 	int state, err;
+	char *copy;
 
+	if (is_saving)
+		return -EDEADLK;
+	copy = path ? absolute(path) : NULL;
 	if (path && !copy)
 		return -errno;
 	state = begin();
@@ -236,6 +250,8 @@ static int flush(bool exiting)
 	/* A child of vfork() or clone() ran no fork handler, and still has its parent's targets. */
 	if (!owner || owner != getpid())
 		return 0;
+	if (is_saving)
+		return -EDEADLK;
 	state = begin();
 	saving.exiting |= exiting;
 	for (int i = 0; i < NR_TARGETS; i++)

@@ -1,34 +1,30 @@
 // SPDX-License-Identifier: MIT
 /*
- * Each thread's counters. A hash table has a cell for every fact that the thread has seen. A
- * site's first four facts are counted in the words that the inline functions reach, and the others
- * in their cells. A thread changes all but its counts under the lock, so a save can read them.
+ * Each thread's counters. A hash table has a cell for every fact that the thread has seen, which
+ * counts what the inline functions miss. A thread changes all but its counts under the lock, so a
+ * save can read them.
  */
 #include <errno.h>
 #include <pthread.h>
 #include <stdlib.h>
-#include <sys/mman.h>
 #include <sys/queue.h>
 
 #include "runtime/feedback/recorder.h"
 
 #define THREAD_LOCAL __thread __attribute__((tls_model("initial-exec")))
 #define FIRST_CELLS 64
-#define FIRST_WORDS 8192
 
 struct cell {
 	uint64_t key;
 	uint64_t count;
-	uint32_t id;   /* 0 in a free cell */
-	uint32_t word; /* the index of a word that counts for it too, or 0 */
+	uint32_t id; /* 0 in a free cell */
 };
 
 struct thread {
 	LIST_ENTRY(thread) link;
 	struct cell *cells;
 	size_t capacity, nr_cells;
-	uint64_t *words; /* mapped, so that sites the thread never runs cost no memory */
-	size_t nr_words;
+	struct tc_feedback_probes probes;
 };
 
 THREAD_LOCAL struct tracecore_feedback_counters tracecore_feedback_counters;
@@ -70,69 +66,19 @@ static bool grow_cells(struct thread *thread)
 	return true;
 }
 
-static uint64_t *map_words(size_t count)
-{
-	uint64_t *words = mmap(NULL, count * sizeof(*words), PROT_READ | PROT_WRITE,
-			       MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
-
-	return words == MAP_FAILED ? NULL : words;
-}
-
-static void unmap_words(const struct thread *thread)
-{
-	if (thread->words)
-		munmap(thread->words, thread->nr_words * sizeof(*thread->words));
-}
-
-static bool grow_words(struct thread *thread, uint32_t id)
-{
-	size_t count = FIRST_WORDS;
-	uint64_t *words;
-
-	while (count <= id)
-		count *= 2;
-	words = map_words(count);
-	if (!words)
-		return false;
-	for (size_t i = 0; i < thread->capacity; i++) {
-		const struct cell *cell = &thread->cells[i];
-
-		if (cell->word) {
-			words[cell->word - 1] = cell->key;
-			words[cell->word] = thread->words[cell->word];
-		}
-	}
-	unmap_words(thread);
-	thread->words = words;
-	thread->nr_words = count;
-	tracecore_feedback_counters.words = words;
-	tracecore_feedback_counters.limit = count - TC_FEEDBACK_SITE_WORDS + 1;
-	return true;
-}
-
-/* Returns the index of the count in a pair that now has @key, or 0. */
-static uint32_t claim_pair(struct thread *thread, uint32_t id, uint64_t key)
-{
-	if (key == TC_FEEDBACK_UNLISTED || (id >= thread->nr_words && !grow_words(thread, id)))
-		return 0;
-	for (uint32_t word = id; word < id + TC_FEEDBACK_SITE_WORDS; word += 2) {
-		if (!thread->words[word]) {
-			thread->words[word] = key;
-			return word + 1;
-		}
-	}
-	return 0;
-}
-
 static bool add_cell(struct thread *thread, uint32_t id, uint64_t key)
 {
-	struct cell cell = { .key = key, .count = 1, .id = id };
+	const struct cell cell = { .key = key, .count = 1, .id = id };
 
 	if (2 * thread->nr_cells >= thread->capacity && !grow_cells(thread))
 		return false;
-	cell.word = claim_pair(thread, id, key);
 	*find_cell(thread, id, key) = cell;
 	thread->nr_cells++;
+	tc_feedback_probes_add(&thread->probes, id, key);
+	tracecore_feedback_counters = (struct tracecore_feedback_counters){
+		.words = (uint64_t *)thread->probes.sites,
+		.limit = thread->probes.nr_sites * TC_FEEDBACK_SITE_WORDS,
+	};
 	return true;
 }
 
@@ -142,18 +88,18 @@ static void tally_thread(const struct thread *thread, enum tc_feedback_tally tal
 		const struct cell *cell = &thread->cells[i];
 		uint64_t count = __atomic_load_n(&cell->count, __ATOMIC_RELAXED);
 
-		if (cell->word)
-			count = tc_feedback_sum(count, __atomic_load_n(&thread->words[cell->word],
-								       __ATOMIC_RELAXED));
-		if (cell->id)
-			tc_feedback_tally(tc_feedback_site_of(cell->id), cell->key, tally, count);
+		if (!cell->id)
+			continue;
+		count = tc_feedback_sum(count, tc_feedback_probes_count(&thread->probes, cell->id,
+									cell->key));
+		tc_feedback_tally(tc_feedback_site_of(cell->id), cell->key, tally, count);
 	}
 }
 
 static void free_thread(struct thread *thread)
 {
 	LIST_REMOVE(thread, link);
-	unmap_words(thread);
+	tc_feedback_probes_free(&thread->probes);
 	free(thread->cells);
 	free(thread);
 }
@@ -173,8 +119,8 @@ static void leave(void *unused)
 	tc_feedback_lock();
 	tally_thread(self, TC_TALLY_EXITED);
 	free_thread(self);
-	tc_feedback_unlock();
 	forget_self();
+	tc_feedback_unlock();
 }
 
 /* Most children only exec, so the rest waits for disinherit(). */
@@ -279,8 +225,10 @@ static __attribute__((noinline)) void count_unknown(uint32_t id, uint64_t key)
 		count_first(site, key);
 }
 
-void tracecore_feedback_miss(uint64_t id, uint64_t key)
+void tracecore_feedback_miss(uint64_t id, uint64_t left, uint64_t right)
 {
+	const uint64_t key = tc_feedback_key(left, right);
+
 	if (!count_repeat(id, key))
 		count_unknown(id, key);
 }
