@@ -40,6 +40,101 @@ planted() {
 	planted corners 13
 }
 
+@test "empty names, names with a NUL and nested namesakes are told apart" {
+	planted names 2
+}
+
+# facts_of FUNCTION: each of its sites in p.feedback, with its facts.
+facts_of() {
+	tracectl feedback report --json p.feedback | jq -r --arg name "$1" '[.sites[] |
+		select(.function == $name) | "\(.label) \([.facts[].shape] | sort | join("|"))"] |
+		unique | join("; ")'
+}
+
+@test "a callee that moves to another line stays the same callee" {
+	printf '%s\n' 'def f(): pass' 'def call(x): x()' \
+		'call(f), call(lambda: 0), call(lambda: 0)' >script.py
+	observe script.py
+	mv p.feedback before.feedback
+	sed -i '1i# comment' script.py
+	observe script.py
+	mv p.feedback after.feedback
+	tracectl feedback merge before.feedback after.feedback -o p.feedback
+	assert_equal "$(facts_of call)" '() <lambda>|<lambda>#2|f'
+	tracectl feedback diff before.feedback after.feedback --file script.py --fail-above 0
+}
+
+@test "./ and // in a script's path make no other unit" {
+	mkdir d. && echo 'len("")' >d./.s.py
+	for path in ./d./.s.py .//d.//././.s.py "/$(pwd -P)/d./.s.py"; do
+		observe "$path"
+		assert_equal "$(tracectl feedback report --json p.feedback |
+			jq -r '[.sites[].file | select(endswith("/.s.py"))] | unique[]')" \
+			"$(pwd -P)/d./.s.py"
+	done
+}
+
+@test "match, with and f-strings have only the sites that the manual names" {
+	cat >script.py <<-'EOF'
+		def matching(x):
+		    match x:
+		        case 1: pass
+		        case str(): pass
+		def entering(x):
+		    with x: pass
+		def formatting(x): f"{x} {-x:3}"
+		matching("s"), entering(memoryview(b"")), formatting(1)
+	EOF
+	observe script.py
+	assert_equal "$(facts_of matching)" '== str; unpack tuple'
+	assert_equal "$(facts_of entering)" '() memoryview.__exit__'
+	assert_equal "$(facts_of formatting)" 'unary - int'
+}
+
+@test "an uncaught KeyboardInterrupt leaves the feedback, counted once" {
+	run observe -c $'def f(): len("")\nf()\nraise KeyboardInterrupt'
+	assert_status 130
+	echo '["f", "call", "()", {"len": 1}]' >expected
+	matches_expected 1
+}
+
+@test "_exit and exec save from a call that was specialised while nothing observed it" {
+	echo '["f", "call", "()", {"len": 1}]' >expected
+	for case in 'sorted;os._exit;a;"",;0,' 'divmod;os.execv;a, b;1, 1;"/bin/true", ["true"]'; do
+		IFS=';' read -r warm leave names first last <<<"$case"
+		rm -f p.feedback
+		observe -c "if True:
+			import os, sys
+			def f(): len('')
+			f()
+			sys.settrace(None)
+			for call, $names in [($warm, $first)] * 200 + [($leave, $last)]:
+				call($names)"
+		matches_expected 1
+	done
+}
+
+@test "a class call may return a static type that was never readied" {
+	cat >raw.c <<-'EOF'
+		#include <Python.h>
+		PyTypeObject raw = { PyVarObject_HEAD_INIT(&PyType_Type, 0) "Raw", sizeof(PyObject) };
+		PyObject *get(void) { return Py_NewRef(&raw); }
+		int is_ready(void) { return PyType_HasFeature(&raw, Py_TPFLAGS_READY); }
+	EOF
+	# shellcheck disable=SC2046
+	cc -shared -fPIC $(pkg-config --cflags python-3.11) -o raw.so raw.c
+	observe -c 'if True:
+		import ctypes
+		library = ctypes.PyDLL("./raw.so")
+		library.get.restype = ctypes.py_object
+		class Maker:
+			def __new__(cls): return library.get()
+		def make(): Maker()
+		make()
+		assert not library.is_ready()'
+	assert_equal "$(facts_of make)" '() class Maker; class Raw'
+}
+
 @test "the observer runs none of the script's code" {
 	planted touchy 1
 }

@@ -31,10 +31,6 @@ def define(name, body):
     return scope[name]
 
 
-def target(function):
-    return f"{function.__qualname__}:{function.__code__.co_firstlineno}"
-
-
 class Everything:
     def __init__(self):
         self.a = 0
@@ -64,9 +60,9 @@ PLANTS = [
     ("assign", "x[0] = ''", "operands", "[]=", OBJECTS, "C{i}, int"),
     ("contains", "None in x", "operands", "in", OBJECTS, "NoneType, C{i}"),
     ("iterate", "for _ in x: pass", "operands", "iter", OBJECTS, "C{i}"),
-    ("call", "x(0)", "call", "()", FUNCTIONS, "f{i}:1"),
-    ("star", "x(*[0])", "call", "(*)", FUNCTIONS, "f{i}:1"),
-    ("stars", "x(**{'x': 0})", "call", "(*)", FUNCTIONS, "f{i}:1"),
+    ("call", "x(0)", "call", "()", FUNCTIONS, "f{i}"),
+    ("star", "x(*[0])", "call", "(*)", FUNCTIONS, "f{i}"),
+    ("stars", "x(**{'x': 0})", "call", "(*)", FUNCTIONS, "f{i}"),
     ("callable", "x(1, 2)", "call", "()", OBJECTS, "C{i}.__call__"),
     ("construct", "x()", "call", "()", CLASSES, "class C{i}"),
     ("create", "x()", "create", "()", CLASSES, "C{i}{{a}}"),
@@ -167,11 +163,11 @@ def corners():
         assert not dead[0]() and not dead[1]()
     assert len(addresses) < 80
     expect("negate", "operands", "not", {f"T{i}": 1 for i in range(40)})
-    expect("reused", "call", "()", {f"g{i}:1": 1 for i in range(40)})
+    expect("reused", "call", "()", {f"g{i}": 1 for i in range(40)})
 
     twins, call = define("pair", "return lambda: 0, lambda: 0")(0), define("twins", "x()")
     call(twins[0]), call(twins[1]), call(twins[1])
-    expect("twins", "call", "()", {"pair.<locals>.<lambda>:2:17": 1, "pair.<locals>.<lambda>:2:28": 2})
+    expect("twins", "call", "()", {"pair.<locals>.<lambda>": 1, "pair.<locals>.<lambda>#2": 2})
 
     # A shape outlives a change of its class, the order of attributes and the making of a dict.
     cls, load = type("M", (), {"a": 0}), define("mutated", "x.a")
@@ -199,7 +195,7 @@ def corners():
         call(callee)
     expect("targets", "call", "()", {
         "len": 1, "list.append": 2, "list.copy": 1, "list.__eq__": 1, "class type": 1,
-        "dict.fromkeys": 1, target(Everything.method): 2, "functools.partial.__call__": 1,
+        "dict.fromkeys": 1, "Everything.method": 2, "functools.partial.__call__": 1,
         "class collections.deque": 1})
     expect("targets", "create", "()", {"collections.deque": 1})
     expect("targets", "create", "[,]", {"list": 11})
@@ -211,6 +207,23 @@ def corners():
     load = define("modules", "x.__name__")
     load(os), load(sys), load(types.ModuleType("caf\xe9\udc80"))
     expect("modules", "load", ".__name__", {"module os": 1, "module sys": 1, "module caf\xe9\\udc80": 1})
+
+
+def names():
+    load = define("odd", "x.a")
+    for name in "b\0c", "b\0d":
+        instance = Everything()
+        setattr(instance, name, 0)
+        load(instance)
+    load(type("", (), {"a": 0})()), load(type("", (Everything,), {"__module__": "m"})())
+    expect("odd", "load", ".a", {"Everything{a, b\\x00c}": 1, "Everything{a, b\\x00d}": 1,
+                                 "(unnamed)": 1, "m.(unnamed){a}": 1})
+
+    # Namesakes are numbered as they are written, not as they are called.
+    makers = define("nest", "return lambda: lambda: 0, lambda: lambda: 0")(0)
+    call, inner = define("nested", "x()"), "nest.<locals>.<lambda>.<locals>.<lambda>"
+    call(makers[1]()), call(makers[1]()), call(makers[0]())
+    expect("nested", "call", "()", {inner: 1, inner + "#2": 2})
 
 
 def touchy():

@@ -18,7 +18,7 @@ def count(frame, event, _):
         return
     entries[code.co_qualname] += 1
     if frame.f_back.f_code is ast.NodeVisitor.visit.__code__:
-        targets[f"ast.{code.co_qualname}:{code.co_firstlineno}"] += 1
+        targets[f"ast.{code.co_qualname}"] += 1
     if code is ast.NodeVisitor.visit.__code__:
         node = frame.f_locals["node"]
         fields = ", ".join(sorted(vars(node)))

@@ -12,6 +12,7 @@ struct tc_py_code {
 	struct tc_py_code *next;   /* in its bucket */
 	struct tc_py_sites *sites; /* NULL until it is observed */
 	uint32_t function;	   /* for tracecore_enter(), once it is named */
+	uint32_t ordinal;	   /* among its namesakes, from 1; 0 until it is known */
 	bool named;
 };
 

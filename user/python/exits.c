@@ -5,12 +5,16 @@
 
 #include <tracecore/feedback.h>
 
+#define Py_BUILD_CORE
+#include <internal/pycore_pylifecycle.h>
+
 static const char *const names[] = { "_exit", "execv", "execve" };
 
 /* Each stays the same object, so every reference to it is served. */
 static struct {
 	PyObject *object;
 	vectorcallfunc call;
+	PyMethodDef definition;
 } originals[sizeof(names) / sizeof(names[0])];
 
 static PyObject *save_and_call(PyObject *object, PyObject *const *arguments, size_t count,
@@ -25,8 +29,9 @@ static PyObject *save_and_call(PyObject *object, PyObject *const *arguments, siz
 }
 
 /*
- * A function's hash covers its C function, so that has to stay. Only specialised instructions
- * bypass vectorcall, and none runs under a trace function.
+ * A function's hash covers its C function, so that has to stay. Specialised instructions bypass
+ * vectorcall, but only if the flags are exactly those that they expect. METH_COEXIST has no other
+ * effect on a function.
  */
 static int wrap(PyObject *posix, size_t i)
 {
@@ -42,8 +47,18 @@ static int wrap(PyObject *posix, size_t i)
 	}
 	originals[i].object = object;
 	originals[i].call = builtin->vectorcall;
+	originals[i].definition = *builtin->m_ml;
+	originals[i].definition.ml_flags |= METH_COEXIST;
+	builtin->m_ml = &originals[i].definition;
 	builtin->vectorcall = save_and_call;
 	return 0;
+}
+
+/* After an uncaught KeyboardInterrupt, CPython finalises and then kills itself with SIGINT. */
+static void save_if_interrupted(void)
+{
+	if (_Py_UnhandledKeyboardInterrupt)
+		tracecore_feedback_flush();
 }
 
 int tc_py_exits_watch(void)
@@ -54,7 +69,12 @@ int tc_py_exits_watch(void)
 	for (size_t i = 0; !result && i < Py_ARRAY_LENGTH(names); i++)
 		result = wrap(posix, i);
 	Py_XDECREF(posix);
-	if (!result)
-		tc_py_exits_watch_sigterm();
-	return result;
+	if (result)
+		return result;
+	if (Py_AtExit(save_if_interrupted)) {
+		PyErr_SetString(PyExc_RuntimeError, "Py_AtExit() has no room left");
+		return -1;
+	}
+	tc_py_exits_watch_sigterm();
+	return 0;
 }

@@ -10,6 +10,7 @@
 #include <opcode.h>
 
 #include "python/advance.h"
+#include "python/namesakes.h"
 #include "python/shapes.h"
 #include "python/sites.h"
 
@@ -234,7 +235,7 @@ int tc_py_feedback_start(void)
 
 	if (builder && PyCFunction_CheckExact(builder))
 		build_class = ((PyCFunctionObject *)builder)->m_ml;
-	if (tc_py_shapes_init())
+	if (tc_py_shapes_init() || tc_py_namesakes_init())
 		return -1;
 	return PySys_AddAuditHook(audit, NULL);
 }

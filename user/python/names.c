@@ -6,6 +6,7 @@
 #include <tracecore/tracecore.h>
 
 #include "python/codes.h"
+#include "python/text.h"
 
 /* Keeps one copy of each name alive for the runtime. */
 static PyObject *names;
@@ -25,17 +26,13 @@ static bool is_script(PyObject *module)
 
 static PyObject *name_of(const PyCodeObject *code, PyObject *globals)
 {
-	PyObject *module = PyDict_GetItemString(globals, "__name__"), *text, *bytes;
+	PyObject *module = PyDict_GetItemString(globals, "__name__"), *text;
 
 	if (module && PyUnicode_Check(module) && !is_script(module))
 		text = PyUnicode_FromFormat("%U.%U", module, code->co_qualname);
 	else
 		text = Py_NewRef(code->co_qualname);
-	if (!text)
-		return NULL;
-	bytes = PyUnicode_AsEncodedString(text, "utf-8", "backslashreplace");
-	Py_DECREF(text);
-	return bytes;
+	return tc_py_utf8(text);
 }
 
 /*

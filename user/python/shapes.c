@@ -119,8 +119,8 @@ static __attribute__((noinline)) uint32_t meet_type(PyTypeObject *type)
 	const uint32_t shape = type->tp_flags & Py_TPFLAGS_HEAPTYPE ? heap_type_shape(type) :
 								      name_type(type, "", "");
 
-	/* A lookup gives the type a tag, if it can have one. */
-	if (!type->tp_version_tag)
+	/* A lookup gives the type a tag, if it can have one. It would also ready the type. */
+	if (!type->tp_version_tag && type->tp_flags & Py_TPFLAGS_READY)
 		_PyType_Lookup(type, absent_name);
 	return type->tp_version_tag ? remember(key_of(TYPE, type->tp_version_tag), shape) : shape;
 }
@@ -258,7 +258,8 @@ static bool is_member(PyObject *name)
 
 uint32_t tc_py_class_shape(PyTypeObject *type)
 {
-	const Py_ssize_t nr_bases = PyTuple_GET_SIZE(type->tp_bases);
+	/* A static type has neither bases nor a dict until it is readied. */
+	const Py_ssize_t nr_bases = type->tp_bases ? PyTuple_GET_SIZE(type->tp_bases) : 0;
 	PyObject *name = type_name(type), *fields[FIELDS_MAX], *field;
 	Py_ssize_t at = 0;
 	size_t nr = 0;
@@ -271,7 +272,7 @@ uint32_t tc_py_class_shape(PyTypeObject *type)
 				       NULL);
 		Py_XDECREF(base);
 	}
-	while (name && PyDict_Next(type->tp_dict, &at, &field, NULL)) {
+	while (name && type->tp_dict && PyDict_Next(type->tp_dict, &at, &field, NULL)) {
 		if (!is_member(field))
 			continue;
 		if (nr == FIELDS_MAX) {

@@ -5,6 +5,7 @@
 #include <stdbool.h>
 
 #include "python/codes.h"
+#include "python/namesakes.h"
 #include "python/text.h"
 
 static const struct {
@@ -113,6 +114,27 @@ static PyObject *identity_of(const PyCodeObject *code, PyObject *bytecode, int c
 	return identity;
 }
 
+/* Its file's path without "./" and "//", for free(). ".." stays: a link may stand before it. */
+static char *unit_of(const PyCodeObject *code)
+{
+	PyObject *path = tc_py_utf8(Py_NewRef(code->co_filename));
+	char *unit = path ? strdup(PyBytes_AS_STRING(path)) : NULL, *to = unit;
+
+	Py_XDECREF(path);
+	if (!unit)
+		return NULL;
+	for (const char *from = unit; *from; from++) {
+		const bool after_slash = to > unit && to[-1] == '/';
+
+		if ((after_slash || to == unit) && from[0] == '.' && from[1] == '/')
+			from += strspn(from + 1, "/");
+		else if (!after_slash || *from != '/')
+			*to++ = *from;
+	}
+	*to = '\0';
+	return unit;
+}
+
 static void name_code(struct tc_py_sites *sites, PyCodeObject *code, PyObject *bytecode,
 		      const PyFunctionObject *function)
 {
@@ -120,23 +142,22 @@ static void name_code(struct tc_py_sites *sites, PyCodeObject *code, PyObject *b
 	const bool generated = !PyUnicode_CompareWithASCIIString(code->co_filename, "<string>");
 	PyObject *qualname = generated ? function->func_qualname : code->co_qualname;
 	const int line = code->co_firstlineno, column = column_of(code);
-	PyObject *unit = tc_py_utf8(Py_NewRef(code->co_filename));
+	const uint32_t ordinal = tc_py_ordinal(code);
+	char *unit = unit_of(code);
 	PyObject *name = tc_py_utf8(Py_NewRef(qualname));
 	PyObject *identity = identity_of(code, bytecode, column), *target;
 
 	if (unit && name && identity)
-		sites->function = tracecore_feedback_function(PyBytes_AS_STRING(unit),
-							      PyBytes_AS_STRING(name), line,
+		sites->function = tracecore_feedback_function(unit, PyBytes_AS_STRING(name), line,
 							      PyBytes_AS_STRING(identity),
 							      PyBytes_GET_SIZE(identity));
 	Py_XDECREF(identity);
 	Py_XDECREF(name);
-	Py_XDECREF(unit);
+	free(unit);
 
 	target = tc_py_qualified(function->func_globals, "__name__", qualname);
-	if (target)
-		Py_SETREF(target, PyUnicode_FromFormat(column ? "%U:%d:%d" : "%U:%d", target, line,
-						       column));
+	if (target && ordinal > 1)
+		Py_SETREF(target, PyUnicode_FromFormat("%U#%u", target, ordinal));
 	sites->shape = tc_py_shape(target, NULL, 0);
 }
 

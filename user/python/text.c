@@ -4,11 +4,25 @@
 #include <stdbool.h>
 #include <tracecore/feedback.h>
 
+#define UNNAMED "(unnamed)"
+
+static PyObject *escape_nuls(PyObject *text)
+{
+	PyObject *nul = PyUnicode_FromOrdinal(0), *escape = PyUnicode_FromString("\\x00");
+	PyObject *escaped = nul && escape ? PyUnicode_Replace(text, nul, escape, -1) : NULL;
+
+	Py_XDECREF(escape);
+	Py_XDECREF(nul);
+	return escaped;
+}
+
 PyObject *tc_py_utf8(PyObject *text)
 {
-	PyObject *bytes = text ? PyUnicode_AsEncodedString(text, "utf-8", "backslashreplace") :
-				 NULL;
+	PyObject *bytes;
 
+	if (text && PyUnicode_FindChar(text, 0, 0, PY_SSIZE_T_MAX, 1) >= 0)
+		Py_SETREF(text, escape_nuls(text));
+	bytes = text ? PyUnicode_AsEncodedString(text, "utf-8", "backslashreplace") : NULL;
 	Py_XDECREF(text);
 	if (!bytes)
 		PyErr_Clear();
@@ -37,10 +51,12 @@ PyObject *tc_py_qualified(PyObject *dict, const char *key, PyObject *name)
 {
 	PyObject *module = tc_py_module_name(dict, key);
 
+	if (!PyUnicode_GET_LENGTH(name))
+		name = NULL;
 	if (!module || is(module, "builtins") || is(module, "__main__") ||
 	    is(module, "__mp_main__"))
-		return Py_NewRef(name);
-	return PyUnicode_FromFormat("%U.%U", module, name);
+		return PyUnicode_FromFormat("%V", name, UNNAMED);
+	return PyUnicode_FromFormat("%U.%V", module, name, UNNAMED);
 }
 
 static int compare(const void *a, const void *b)

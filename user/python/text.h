@@ -8,7 +8,7 @@
 
 #include <Python.h>
 
-/* Takes over @text. Returns bytes, or NULL with no exception set. */
+/* Takes over @text. Returns bytes that hold no NUL, or NULL with no exception set. */
 PyObject *tc_py_utf8(PyObject *text);
 
 /* The str that @dict has under @key, borrowed, or NULL. */
