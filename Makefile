@@ -6,6 +6,7 @@
 #   make test            unit, command-line and guest tests
 #   make lint, format    static checks; rewrite the sources in the project's style
 #   make bench, soak     measurements (BENCH=name picks one); the long load/unload run
+#   make fuzz            the fuzzers (FUZZ=name picks one), for FUZZ_SECONDS each
 #
 # Honours CC, CPPFLAGS, CFLAGS, LDFLAGS, LDLIBS, BUILD, KDIR, PREFIX, LIBDIR, DESTDIR and V=1.
 
