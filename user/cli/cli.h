@@ -49,6 +49,7 @@ struct tc_command {
 	int min_operands, max_operands;
 	bool runs_command; /* options end at the first operand */
 	struct tc_option_group groups[TC_MAX_GROUPS];
+	const struct tc_command *const *subcommands; /* ends with NULL; each is named "THIS ITS" */
 	/* argv[0] is the command's name. Returns the exit status. */
 	int (*run)(int argc, char **argv);
 };

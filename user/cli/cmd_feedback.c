@@ -60,19 +60,21 @@ int tc_cli_feedback_create(struct tc_outfile *out, const char *path)
 		"a profile is not text; give -o a file, for 'tracectl feedback report'");
 }
 
+static const struct tc_command *const commands[] = {
+	&tc_command_feedback_record,
+	&tc_command_feedback_merge,
+	&tc_command_feedback_report,
+	&tc_command_feedback_diff,
+	NULL,
+};
+
 static int run(int argc, char **argv)
 {
-	static const struct tc_command *const commands[] = {
-		&tc_command_feedback_record,
-		&tc_command_feedback_merge,
-		&tc_command_feedback_report,
-		&tc_command_feedback_diff,
-	};
 	struct tc_nearest nearest = { .typed = argv[1] };
 
 	if (argc < 2 || argv[1][0] == '-')
 		return tc_cli_usage("unexpected '--' before '%s'", *tc_cli_parse(argc, argv, NULL));
-	for (size_t i = 0; i < TC_ARRAY_SIZE(commands); i++) {
+	for (size_t i = 0; commands[i]; i++) {
 		const char *name = commands[i]->name + strlen("feedback ");
 
 		if (!strcmp(argv[1], name)) {
@@ -93,13 +95,13 @@ const struct tc_command tc_command_feedback = {
 	.summary = "Find where a language runtime sees many types",
 	.operands = "record|merge|report|diff ...",
 	.description = "Work with type-feedback profiles, which say what types, shapes and call "
-		       "targets each site of an interpreted program saw. 'record' runs a command "
-		       "and writes one, 'merge' sums several, 'report' lists the hot unstable "
-		       "sites, and 'diff' says what a change did to them. Each has its own --help.",
+		       "targets each site of an interpreted program saw. Each command has its "
+		       "own --help.",
 	.example = "tracectl feedback record -o app.feedback -- python3 app.py\n"
 		   "tracectl feedback report app.feedback",
 	.min_operands = 1,
 	.max_operands = INT_MAX,
 	.runs_command = true,
+	.subcommands = commands,
 	.run = run,
 };

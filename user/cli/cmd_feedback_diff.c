@@ -163,6 +163,7 @@ static int run(int argc, char **argv)
 
 const struct tc_command tc_command_feedback_diff = {
 	.name = "feedback diff",
+	.summary = "Say what a change did to the sites",
 	.operands = "A B",
 	.description = "List the sites that are unstable in either profile as worse, new, better, "
 		       "gone or the same in B. A function whose code changed is stale: its sites "

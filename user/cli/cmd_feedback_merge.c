@@ -119,6 +119,7 @@ static int run(int argc, char **argv)
 
 const struct tc_command tc_command_feedback_merge = {
 	.name = "feedback merge",
+	.summary = "Sum several profiles",
 	.operands = "PROFILE... -o FILE",
 	.description = "Sum profiles. Their order and grouping change no byte of the result. A "
 		       "function whose code differs between them is reported as stale, and its "

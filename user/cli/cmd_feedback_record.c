@@ -108,6 +108,7 @@ static int run(int argc, char **argv)
 
 const struct tc_command tc_command_feedback_record = {
 	.name = "feedback record",
+	.summary = "Run a command, and write its profile",
 	.operands = "-o FILE [--] COMMAND [ARGUMENT]...",
 	.description =
 		"Run a command, and write one profile of the type feedback that it and its "

@@ -104,6 +104,7 @@ static int run(int argc, char **argv)
 
 const struct tc_command tc_command_feedback_report = {
 	.name = "feedback report",
+	.summary = "List the hot unstable sites",
 	.operands = "PROFILE",
 	.description = "List the unstable sites, the hottest first, each with its source line and "
 		       "the shares of what it saw. A site is polymorphic with 2 to 4 types, shapes "

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* A command's --help, made from its description. */
+/* A command's --help, made from its description. scripts/manual/describe reads this layout. */
 #include <stdio.h>
 #include <string.h>
 
@@ -40,6 +40,13 @@ static void print_option(const struct tc_option *option)
 	print_wrapped(option->help, HELP_COLUMN);
 }
 
+static void print_subcommands(const struct tc_command *command)
+{
+	printf("\nCommands:\n");
+	for (const struct tc_command *const *sub = command->subcommands; *sub; sub++)
+		printf("  %-10s%s\n", (*sub)->name + strlen(command->name) + 1, (*sub)->summary);
+}
+
 static void print_example(const char *text)
 {
 	printf("\nExample:\n");
@@ -57,6 +64,8 @@ void tc_cli_help(const struct tc_command *command)
 	       command->groups[0].options ? " [OPTION]..." : "", command->operands ? " " : "",
 	       command->operands ?: "");
 	print_wrapped(command->description ?: command->summary, 0);
+	if (command->subcommands)
+		print_subcommands(command);
 	for (size_t i = 0; i < TC_MAX_GROUPS && command->groups[i].options; i++) {
 		const struct tc_option_group *group = &command->groups[i];
 
