@@ -66,6 +66,33 @@ setup() {
 	declare -F tracecore_assert
 }
 
+@test "pkg-config --static links type feedback, from C++ too, with no shared library" {
+	ln -s "$ROOT" root
+	export PKG_CONFIG_LIBDIR=root/opt/tc/lib64/x86/pkgconfig PKG_CONFIG_SYSROOT_DIR=$PWD/root
+	read -ra flags < <(pkg-config --static --cflags --libs tracecore)
+	echo '#include <tracecore/feedback.h>
+		int main(void)
+		{
+			uint32_t function = tracecore_feedback_function("unit", "area", 1, "", 0);
+
+			tracecore_feedback_call(tracecore_feedback_site(function, 0, TRACECORE_FEEDBACK_CALL, 1, 0), 0);
+			return tracecore_feedback_save("saved");
+		}' >static.cc
+	g++ -static -Wall -Werror -o static static.cc "${flags[@]}"
+	./static
+	assert_equal "$(tracectl feedback report --json saved | jq -c '.sites | map(.function, .count)')" '["area",1]'
+}
+
+@test "the library exports only versioned symbols of its own, and needs only libc" {
+	local library=$ROOT/opt/tc/lib64/x86/libtracecore.so
+
+	nm -Dj --defined-only "$library" >symbols
+	grep -qx tracecore_mark@@TRACECORE_1 symbols
+	run ! grep -vxE '(tracecore_\w+@@)?TRACECORE_[0-9]+' symbols
+	assert_equal "$(objdump -p "$library" | awk '/SONAME|NEEDED|PATH/ && !/ld-linux/ { print $2 }' | xargs)" \
+		'libc.so.6 libtracecore.so.1'
+}
+
 @test "every user can read what is installed, whatever the umask" {
 	assert_equal "$(find "$ROOT/opt" ! -perm -o=r)" ''
 }
