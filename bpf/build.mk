@@ -12,7 +12,7 @@ BPF_TIDY := $(BPF_SOURCES:%=$(BUILD)/lint/%.tidy)
 
 # <asm/types.h> is in the host's multiarch directory.
 BPF_CPPFLAGS = -std=gnu11 -Ikmod -D__TARGET_ARCH_x86 $(pkg_cflags) \
-	-idirafter /usr/include/$(shell $(CC) -print-multiarch)
+	-idirafter /usr/include/x86_64-linux-gnu
 BPF_CFLAGS = --target=bpf -mcpu=v3 -O2 -g -ffile-prefix-map=$(CURDIR)=. -Wall -Wextra $(WERROR)
 
 CORE_SOURCES += $(BPF_KEEPER_SOURCES)
