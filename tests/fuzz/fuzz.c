@@ -10,8 +10,6 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#define MAX_ARGUMENTS 16
-
 const struct tc_command *tc_cli_command;
 
 void fuzz_fail(const char *file, int line, const char *condition)
@@ -52,19 +50,39 @@ char *fuzz_string(const void *data, size_t size)
 	return text;
 }
 
-int fuzz_tracectl(const struct tc_command *command, ...)
+bool fuzz_split(struct fuzz_bytes *rest, const char *separator, struct fuzz_bytes *piece)
 {
-	char *argv[MAX_ARGUMENTS] = { (char *)command->name };
+	const uint8_t *end;
+
+	if (!rest->size)
+		return false;
+	end = memmem(rest->data, rest->size, separator, strlen(separator));
+	*piece = (struct fuzz_bytes){ rest->data, end ? (size_t)(end - rest->data) : rest->size };
+	fuzz_take(rest, NULL, piece->size + strlen(separator));
+	return true;
+}
+
+void fuzz_take(struct fuzz_bytes *rest, void *data, size_t size)
+{
+	const size_t taken = size < rest->size ? size : rest->size;
+
+	if (data)
+		memset(mempcpy(data, rest->data, taken), 0, size - taken);
+	rest->data += taken;
+	rest->size -= taken;
+}
+
+int fuzz_tracectl_list(const struct tc_command *command, const char *const *arguments)
+{
+	char *argv[FUZZ_ARGUMENTS_MAX + 2] = { (char *)command->name };
 	FILE *const out = stdout, *const err = stderr;
 	static FILE *sink;
-	va_list arguments;
 	int argc = 1, status;
 
-	va_start(arguments, command);
-	while ((argv[argc] = va_arg(arguments, char *)))
-		fuzz_assert(++argc < MAX_ARGUMENTS);
-	va_end(arguments);
-
+	for (; *arguments; arguments++) {
+		fuzz_assert(argc <= FUZZ_ARGUMENTS_MAX);
+		argv[argc++] = (char *)*arguments;
+	}
 	if (!sink)
 		sink = getenv("FUZZ_VERBOSE") ? stderr : fopen("/dev/null", "we");
 	fuzz_assert(sink);
@@ -76,4 +94,17 @@ int fuzz_tracectl(const struct tc_command *command, ...)
 	stderr = err;
 	fuzz_assert(status >= TC_EXIT_DONE && status <= TC_EXIT_INCONCLUSIVE);
 	return status;
+}
+
+int fuzz_tracectl(const struct tc_command *command, ...)
+{
+	const char *list[FUZZ_ARGUMENTS_MAX + 1];
+	va_list arguments;
+	size_t count = 0;
+
+	va_start(arguments, command);
+	while ((list[count] = va_arg(arguments, const char *)))
+		fuzz_assert(++count <= FUZZ_ARGUMENTS_MAX);
+	va_end(arguments);
+	return fuzz_tracectl_list(command, list);
 }
