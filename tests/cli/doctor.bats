@@ -105,6 +105,34 @@ unload() {
 	expect 'lockdown signature' true true 'Secure Boot' mokutil
 }
 
+# Signs both modules with a new key, whose certificate names $1.
+sign_modules() {
+	local module
+
+	openssl req -x509 -nodes -newkey rsa:2048 -subj "/CN=$1" -keyout key.pem -out key.pem 2>/dev/null
+	for module in *.ko; do
+		"$("$TOP/scripts/guest/kernel" 6.1)/build/scripts/sign-file" sha256 key.pem key.pem "$module"
+	done
+}
+
+@test "a signature does not help until the kernel knows its key" {
+	local key='0a1b2c3d I------     1 perm 1f010000     0     0 asymmetri'
+
+	unload
+	put sys/module/module/parameters/sig_enforce Y
+	put proc/keys "$key Vendor Secure Boot CA: 6cce: X.509.rsa 6cce []"
+	build_modules 6.1.0-9-test
+	sign_modules 'DKMS module signing key'
+	expect 'module signature' true true "'DKMS module signing key'" 'import /var/lib/dkms/mok.pub'
+	build_modules 6.1.0-9-test
+	sign_modules 'Rig key'
+	expect 'module signature' true true "'Rig key'" "that key's certificate"
+	echo "$key Rig key: 77aa: X.509.rsa 77aa []" >>root/proc/keys
+	expect module true true 'loaded or signed'
+	put proc/keys ''
+	expect module true true 'loaded or signed'
+}
+
 @test "hidden addresses and hooks that are off cost kernel functions" {
 	put proc/sys/kernel/kptr_restrict 2
 	put proc/sys/kernel/ftrace_enabled 0

@@ -3,8 +3,12 @@
 SYSCALL_TABLES := $(BUILD)/generated/syscalls_64.inc $(BUILD)/generated/syscalls_32.inc
 
 # The checkout is the last place where tracectl looks for its kernel modules.
-TC_CPPFLAGS += -I$(BUILD)/generated -DTC_SOURCE_DIR='"$(CURDIR)"' \
-	-DTC_BUILD_DIR='"$(abspath $(BUILD))"'
+TC_CPPFLAGS += -I$(BUILD)/generated
+
+# A package turns this off: where it is installed, anyone might own the path that it was built in.
+ifneq ($(SEARCH_CHECKOUT),0)
+TC_CPPFLAGS += -DTC_SOURCE_DIR='"$(CURDIR)"' -DTC_BUILD_DIR='"$(abspath $(BUILD))"'
+endif
 
 $(BUILD)/obj/user/capture/names.o $(BUILD)/lint/user/capture/names.c.tidy: $(SYSCALL_TABLES)
 

@@ -34,15 +34,20 @@ static bool exists(const struct machine *machine, const char *file)
 	return !access(path, F_OK);
 }
 
+static FILE *open_file(const struct machine *machine, const char *file)
+{
+	char path[PATH_MAX];
+
+	snprintf(path, sizeof(path), "%s%s", machine->root, file);
+	return fopen(path, "re");
+}
+
 /* The rest of @file's first line that starts with @prefix, or "". */
 static const char *read_line(struct machine *machine, const char *file, const char *prefix)
 {
+	FILE *in = open_file(machine, file);
 	const char *rest = NULL;
-	char path[PATH_MAX];
-	FILE *in;
 
-	snprintf(path, sizeof(path), "%s%s", machine->root, file);
-	in = fopen(path, "re");
 	if (!in)
 		return "";
 	while (!rest && fgets(machine->line, sizeof(machine->line), in)) {
@@ -111,7 +116,7 @@ static bool check_file(struct machine *machine, const struct module *module, con
 {
 	char rebuild[256];
 
-	snprintf(rebuild, sizeof(rebuild), "install linux-headers-%s and run 'make module'",
+	snprintf(rebuild, sizeof(rebuild), "install linux-headers-%s and " TC_MODULE_BUILD_FIX,
 		 machine->release);
 	if (module->loaded)
 		conclude(finding, NULL, "%s is loaded", name);
@@ -149,18 +154,49 @@ static void check_trampoline(struct machine *machine, struct tc_finding *finding
 			 machine->trampoline.file.path);
 }
 
-static bool needs_signing(const struct module *module)
+/*
+ * /proc/keys has the names of the kernel's keys, which is no proof that one is the signer's. It
+ * shows them to root alone, so with none in sight the signer gets the benefit of the doubt.
+ */
+static bool may_know_signer(struct machine *machine, const char *signer)
 {
-	return !module->loaded && !module->file.is_signed;
+	FILE *in = open_file(machine, "/proc/keys");
+	bool any = false, known = false;
+
+	if (!in)
+		return true;
+	while (!known && fgets(machine->line, sizeof(machine->line), in)) {
+		const char *name = strstr(machine->line, " asymmetri ");
+
+		any |= name != NULL;
+		known = name && strstr(name, signer);
+	}
+	fclose(in);
+	return known || !any;
 }
 
-static bool any_needs_signing(const struct machine *machine)
+static bool is_distrusted(struct machine *machine, const struct module *module)
 {
-	return needs_signing(&machine->module) || needs_signing(&machine->trampoline);
+	return !module->loaded &&
+	       (!module->file.is_signed || !may_know_signer(machine, module->file.signer));
 }
 
-static const char sign_both[] = "sign both modules with the kernel's sign-file, and enrol the key "
-				"with 'mokutil --import'";
+/* For a kernel that loads only what it trusts, because of @rule. */
+static void check_trust(struct machine *machine, const char *rule, struct tc_finding *finding)
+{
+	const struct module *module = is_distrusted(machine, &machine->module) ?
+					      &machine->module :
+					      &machine->trampoline;
+	const struct tc_module_file *file = &module->file;
+
+	if (!is_distrusted(machine, module))
+		conclude(finding, NULL, "%s, and ours are loaded or signed", rule);
+	else if (file->is_signed)
+		conclude(finding, tc_module_signing_fix(file),
+			 "%s, and the kernel does not know our signer, '%s'", rule, file->signer);
+	else
+		conclude(finding, tc_module_signing_fix(file), "%s, and ours are unsigned", rule);
+}
 
 static void check_lockdown(struct machine *machine, struct tc_finding *finding)
 {
@@ -169,24 +205,21 @@ static void check_lockdown(struct machine *machine, struct tc_finding *finding)
 	if (has_word(modes, "[confidentiality]"))
 		conclude(finding, "boot with lockdown=integrity, or without lockdown",
 			 "lockdown (confidentiality) forbids tracing the kernel");
-	else if (!has_word(modes, "[integrity]"))
-		conclude(finding, NULL, "%s", *modes ? "off" : "the kernel reports none");
-	else if (any_needs_signing(machine))
-		conclude(finding, sign_both,
-			 "lockdown (integrity), as under Secure Boot, refuses unsigned modules");
+	else if (has_word(modes, "[integrity]"))
+		check_trust(
+			machine,
+			"lockdown (integrity), as under Secure Boot, takes only trusted modules",
+			finding);
 	else
-		conclude(finding, NULL, "integrity, and the modules are signed or loaded");
+		conclude(finding, NULL, "%s", *modes ? "off" : "the kernel reports none");
 }
 
 static void check_signature(struct machine *machine, struct tc_finding *finding)
 {
-	if (!reads(machine, "/sys/module/module/parameters/sig_enforce", "Y"))
-		conclude(finding, NULL, "module.sig_enforce is off");
-	else if (any_needs_signing(machine))
-		conclude(finding, sign_both,
-			 "the kernel enforces signatures, and ours are unsigned");
+	if (reads(machine, "/sys/module/module/parameters/sig_enforce", "Y"))
+		check_trust(machine, "module.sig_enforce takes only trusted modules", finding);
 	else
-		conclude(finding, NULL, "enforced, and the modules are signed or loaded");
+		conclude(finding, NULL, "module.sig_enforce is off");
 }
 
 static void check_symbols(struct machine *machine, struct tc_finding *finding)

@@ -41,6 +41,8 @@ static void describe(const struct kmod_module *module, struct tc_module_file *fi
 				 (int)strcspn(value, " "), value);
 		else if (!strcmp(key, "sig_id"))
 			file->is_signed = true;
+		else if (!strcmp(key, "signer"))
+			snprintf(file->signer, sizeof(file->signer), "%s", value);
 	}
 	kmod_module_info_free_list(info);
 }
@@ -96,10 +98,15 @@ static bool search_installed(struct search *search)
 
 static bool search_checkout(struct search *search)
 {
+#ifdef TC_SOURCE_DIR
 	char directory[PATH_MAX];
 
 	snprintf(directory, sizeof(directory), TC_BUILD_DIR "/module/%s", search->release);
 	return search_directory(search, TC_SOURCE_DIR) || search_directory(search, directory);
+#else
+	(void)search;
+	return false;
+#endif
 }
 
 bool tc_module_find(const char *root, const char *release, const char *name,
@@ -116,6 +123,34 @@ bool tc_module_find(const char *root, const char *release, const char *name,
 		search_checkout(&search);
 	kmod_unref(search.kmod);
 	return search.found;
+}
+
+const char *tc_module_signing_fix(const struct tc_module_file *file)
+{
+	if (!file->is_signed)
+		return "sign both modules with the kernel's sign-file, enrol the key with "
+		       "'mokutil --import', and reboot";
+	if (!strcmp(file->signer, "DKMS module signing key"))
+		return "enrol DKMS's key with 'mokutil --import /var/lib/dkms/mok.pub', and reboot";
+	return "enrol that key's certificate with 'mokutil --import', and reboot";
+}
+
+static int explain_refusal(const struct tc_module_file *file, int result, struct tc_error *error)
+{
+	if (result == -EKEYREJECTED)
+		return tc_fail(error, result, "cannot load %s: the kernel %s; %s", file->path,
+			       file->is_signed ? "does not trust the key that signed it" :
+						 "takes only signed modules",
+			       tc_module_signing_fix(file));
+	/* Lockdown gives no error of its own. */
+	if (result == -EPERM)
+		return tc_fail(
+			error, result,
+			"cannot load %s: not permitted, as when lockdown (Secure Boot) does not "
+			"trust its signature; 'tracectl doctor' gives the cause and the fix",
+			file->path);
+	return tc_fail(error, result, "cannot load %s: %s; see 'tracectl doctor' and dmesg",
+		       file->path, strerror(-result));
 }
 
 static int insert(const char *path)
@@ -151,13 +186,10 @@ int tc_module_load_trampoline(struct tc_error *error)
 			       "or set TRACECORE_KO to the tracecore.ko beside it");
 	if (strcmp(file.release, machine.release) != 0)
 		return tc_fail(error, -ENOEXEC,
-			       "%s was built for kernel %s, and this is %s; run 'make module'",
+			       "%s was built for kernel %s, and this is %s; " TC_MODULE_BUILD_FIX,
 			       file.path, file.release, machine.release);
 	result = insert(file.path);
-	if (result)
-		return tc_fail(error, result, "cannot load %s: %s; see 'tracectl doctor' and dmesg",
-			       file.path, strerror(-result));
-	return 0;
+	return result ? explain_refusal(&file, result, error) : 0;
 }
 
 int tc_module_fail_not_loaded(struct tc_error *error)
@@ -170,7 +202,7 @@ int tc_module_fail_not_loaded(struct tc_error *error)
 	if (!tc_module_find("", machine.release, TC_MODULE_NAME, &file) ||
 	    strcmp(file.release, machine.release) != 0)
 		return tc_fail(error, -ENODEV,
-			       "%s; run 'make module', then 'insmod tracecore.ko' as root",
+			       "%s; " TC_MODULE_BUILD_FIX ", then load tracecore.ko as root",
 			       problem);
 	if (file.installed)
 		return tc_fail(error, -ENODEV, "%s; run 'modprobe tracecore' as root", problem);
