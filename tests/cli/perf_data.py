@@ -160,4 +160,5 @@ def damage(path):
         show(whole[:at] + rng.randbytes(2) + whole[at + 2 :])
 
 
-{"random": write_random, "forked": write_forked, "damage": damage}[sys.argv[1]](*sys.argv[2:])
+if __name__ == "__main__":
+    {"random": write_random, "forked": write_forked, "damage": damage}[sys.argv[1]](*sys.argv[2:])
