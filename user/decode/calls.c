@@ -177,6 +177,12 @@ int tc_calls_exec(struct tc_output *out, struct tc_calls *calls)
 	return calls->kernel.depth ? 0 : tc_calls_abandon(out, calls, &calls->user, 0);
 }
 
+/* The limit of threads bounds the others. */
+static uint32_t counted_frames(uint32_t capacity)
+{
+	return capacity ? capacity - FIRST_CAPACITY : 0;
+}
+
 static int make_room(struct tc_output *out, struct tc_calls *calls, struct tc_stack *stack)
 {
 	uint32_t capacity = stack->capacity ? 2 * stack->capacity : FIRST_CAPACITY;
@@ -192,6 +198,12 @@ static int make_room(struct tc_output *out, struct tc_calls *calls, struct tc_st
 		return tc_calls_abandon(out, calls, stack, 0);
 	}
 	capacity = (uint32_t)tc_earlier(capacity, TC_DECODE_DEPTH_MAX);
+	out->nr_frames += counted_frames(capacity) - counted_frames(stack->capacity);
+	if (out->nr_frames > TC_DECODE_FRAMES_MAX)
+		return tc_fail(
+			out->error, -E2BIG,
+			"%s is over the limit of %u nested calls in all its threads together",
+			tc_trace_path(out->trace), TC_DECODE_FRAMES_MAX);
 	frames = reallocarray(stack->frames, capacity + 1, sizeof(*frames));
 	if (!frames)
 		return tc_fail_memory(out->error);
@@ -491,14 +503,17 @@ void tc_stack_set_arg(struct tc_stack *stack, uint64_t arg)
 	stack->frames[stack->depth].flags |= FRAME_HAS_ARG;
 }
 
-void tc_calls_release(struct tc_calls *calls)
+uint32_t tc_calls_release(struct tc_calls *calls)
 {
 	struct tc_stack *const stacks[] = { &calls->user, &calls->kernel };
+	uint32_t counted = 0;
 
 	for (size_t i = 0; i < TC_ARRAY_SIZE(stacks); i++) {
+		counted += counted_frames(stacks[i]->capacity);
 		tc_map_clear(&stacks[i]->tallies, free_tally);
 		free(stacks[i]->frames);
 		stacks[i]->frames = NULL;
 		stacks[i]->depth = stacks[i]->capacity = 0;
 	}
+	return counted;
 }

@@ -84,7 +84,8 @@ int tc_calls_enclose(struct tc_output *out, struct tc_calls *calls, struct tc_st
 /* The thread has left its image: the user's calls end as soon as the kernel's have. */
 int tc_calls_exec(struct tc_output *out, struct tc_calls *calls);
 
-void tc_calls_release(struct tc_calls *calls);
+/* Returns how many frames it had counted against TC_DECODE_FRAMES_MAX. */
+uint32_t tc_calls_release(struct tc_calls *calls);
 
 /* Gives all open calls TC_CALL_SPANS_GAP, TC_CALL_BAD_CLOCK or TC_FRAME_MARKED. */
 static inline void tc_stack_flag(struct tc_stack *stack, uint32_t flag)

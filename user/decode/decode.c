@@ -69,6 +69,9 @@ int tc_decoder_run(struct tc_decoder *decoder, uint64_t threshold_ns, const stru
 	tc_trace_begin_pass(decoder->trace);
 	ret = tc_merge(&run);
 	decoder->line = NULL;
+	if (ret == -ENOMEM && tc_functions_are_full(&decoder->functions))
+		ret = tc_fail(error, -E2BIG, "%s is over the limit of %u different functions",
+			      tc_trace_path(decoder->trace), TC_DECODE_FUNCTIONS_MAX);
 
 	if (run.first != TC_NEVER) {
 		totals->first_ns = tc_later(tc_timeline_ns(&run.out.line, run.first),

@@ -167,6 +167,11 @@ struct tc_decode_totals {
 /* Open calls on one side of a thread. One more ends them all, flagged, and is a problem. */
 #define TC_DECODE_DEPTH_MAX (1u << 20)
 
+/* Past these a run fails with -E2BIG: a few bytes of a file could otherwise claim any memory. */
+#define TC_DECODE_THREADS_MAX (1u << 20)
+#define TC_DECODE_FUNCTIONS_MAX (1u << 20) /* that occur */
+#define TC_DECODE_FRAMES_MAX (1u << 22)	   /* room for open calls, past each stack's first few */
+
 struct tc_decoder;
 
 /* @trace outlives the decoder. */

@@ -42,7 +42,8 @@ static const struct tc_function *intern(struct tc_functions *functions,
 						       calloc, free);
 	if (!functions->by_name || tc_array_reserve(&functions->all, functions->all.count + 1))
 		return NULL;
-	slot = htab_find_slot(functions->by_name, wanted, INSERT);
+	slot = htab_find_slot(functions->by_name, wanted,
+			      tc_functions_are_full(functions) ? NO_INSERT : INSERT);
 	if (!slot || *slot)
 		return slot ? *slot : NULL;
 

@@ -35,7 +35,12 @@ struct tc_image {
 	struct tc_image_entry dense[];
 };
 
-/* Those that return a pointer return NULL when memory runs out. */
+static inline bool tc_functions_are_full(const struct tc_functions *functions)
+{
+	return functions->all.count == TC_DECODE_FUNCTIONS_MAX;
+}
+
+/* Those that return a pointer return NULL when memory, or the room for functions, runs out. */
 struct tc_image *tc_functions_image(struct tc_functions *functions,
 				    const struct tc_trace_ring *ring);
 void tc_functions_release(struct tc_functions *functions);

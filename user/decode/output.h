@@ -20,7 +20,8 @@ struct tc_output {
 	struct tc_timeline line;
 	uint64_t threshold; /* ticks */
 	uint64_t from_ns;
-	uint64_t sched_ns; /* of the last scheduling event */
+	uint64_t sched_ns;  /* of the last scheduling event */
+	uint32_t nr_frames; /* counted against TC_DECODE_FRAMES_MAX */
 	struct tc_decode_totals totals;
 };
 

@@ -20,7 +20,7 @@ int tc_task_finish(struct tc_task *task, struct tc_output *out)
 {
 	const int ret = tc_calls_abandon(out, &task->calls, &task->calls.user, 0);
 
-	tc_calls_release(&task->calls);
+	out->nr_frames -= tc_calls_release(&task->calls);
 	return ret;
 }
 
@@ -63,6 +63,9 @@ int tc_threads_get(struct tc_threads *threads, struct tc_output *out, const stru
 
 		if (ret)
 			return ret;
+		if (threads->count == TC_DECODE_THREADS_MAX)
+			return tc_fail(out->error, -E2BIG, "%s is over the limit of %u threads",
+				       tc_trace_path(out->trace), TC_DECODE_THREADS_MAX);
 		found = create(threads, who);
 		if (!found)
 			return tc_fail_memory(out->error);

@@ -43,6 +43,7 @@ int tc_chunk_find(struct tc_trace *trace, uint64_t *offset, struct tc_error *err
 		size_t size = left < sizeof(window) ? left : sizeof(window);
 		size_t places = size - sizeof(chunk) + 1;
 		int ret = read_at(trace, *offset, window, size, error);
+		off_t data;
 
 		if (ret && ret != -EBADMSG)
 			return ret;
@@ -56,6 +57,12 @@ int tc_chunk_find(struct tc_trace *trace, uint64_t *offset, struct tc_error *err
 			}
 		}
 		*offset += places;
+		/* No header starts in a hole, and a sparse file may have terabytes of them. */
+		data = lseek(trace->fd, (off_t)*offset, SEEK_DATA);
+		if (data < 0 && errno == ENXIO)
+			break;
+		if (data > 0)
+			*offset = data;
 	}
 	*offset = trace->size;
 	return 0;

@@ -35,7 +35,8 @@ struct tc_trace {
 	struct tc_map rings_by_number;
 	struct tc_map images; /* to their names */
 	TC_ARRAY(char *) name_texts;
-	size_t nr_names, names_size;
+	size_t nr_names, nr_unnamed, names_size;
+	uint64_t metas_size, tables_size; /* decompressed so far, damaged ones too */
 	TC_ARRAY(struct tc_trace_muted) muted;
 	TC_ARRAY(struct tc_trace_mapping) mappings;
 	struct tc_map spaces; /* from a pid to its mappings */

@@ -112,6 +112,10 @@ int tc_names_add_unnamed(struct tc_trace *trace, uint32_t image, char *text, siz
 			return -EBADMSG;
 		memcpy(&stored, at, sizeof(stored));
 		at += sizeof(stored);
+		if (++trace->nr_unnamed > TC_NAMES_MAX)
+			return tc_fail(error, -E2BIG,
+				       "%s is over the limit of %u functions without a name",
+				       trace->name, TC_NAMES_MAX);
 		if (tc_array_push(&table->unnamed,
 				  (struct unnamed){ stored.id, stored.offset, at }))
 			return tc_fail_memory(error);

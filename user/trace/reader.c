@@ -119,6 +119,11 @@ void tc_trace_close(struct tc_trace *trace)
 	free(trace);
 }
 
+const char *tc_trace_path(const struct tc_trace *trace)
+{
+	return trace->name;
+}
+
 const struct tc_trace_meta *tc_trace_meta(const struct tc_trace *trace)
 {
 	return &trace->meta;

@@ -23,6 +23,8 @@ int tc_trace_open(struct tc_trace **result, int fd, const char *name, struct tc_
 void tc_trace_close(struct tc_trace *trace);
 
 /* What these return lives as long as the trace. */
+/* What messages call the file. */
+const char *tc_trace_path(const struct tc_trace *trace);
 const struct tc_trace_meta *tc_trace_meta(const struct tc_trace *trace);
 uint32_t tc_trace_nr_rings(const struct tc_trace *trace);
 const struct tc_trace_ring *tc_trace_ring(const struct tc_trace *trace, uint32_t ring);

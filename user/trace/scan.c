@@ -8,6 +8,10 @@
 #include "trace/internal.h"
 #include "trace/meta.h"
 
+/* Of all such chunks together, decompressed. They bound the time that opening a file takes. */
+#define METAS_SIZE_MAX (16u << 20)
+#define TABLES_SIZE_MAX (1u << 30)
+
 /* Returns a new ring, or the one that an earlier chunk described. */
 static int get_ring(struct tc_trace *trace, uint32_t number, const struct tc_file_ring *stored,
 		    struct tc_ring_index **result, struct tc_error *error)
@@ -111,10 +115,25 @@ static int use_muted(struct tc_trace *trace, const struct tc_trace_muted *muted,
 	return 0;
 }
 
+static int count_table(struct tc_trace *trace, const struct tc_chunk *chunk, struct tc_error *error)
+{
+	trace->tables_size += chunk->unpacked_size;
+	if (chunk->type == TC_CHUNK_META)
+		trace->metas_size += chunk->unpacked_size;
+	if (trace->metas_size > METAS_SIZE_MAX)
+		return tc_fail(error, -E2BIG, "%s is over the limit of %u MiB of META chunks",
+			       trace->name, METAS_SIZE_MAX >> 20);
+	if (trace->tables_size > TABLES_SIZE_MAX)
+		return tc_fail(error, -E2BIG, "%s is over the limit of %u MiB of tables",
+			       trace->name, TABLES_SIZE_MAX >> 20);
+	return 0;
+}
+
 static int scan_table(struct tc_trace *trace, uint64_t offset, const struct tc_chunk *chunk,
 		      struct tc_error *error)
 {
-	int ret = tc_chunk_load(trace, offset, chunk, NULL, 0, error);
+	int ret = tc_chunk_load(trace, offset, chunk, NULL, 0, error) ?:
+			  count_table(trace, chunk, error);
 	void *data;
 
 	if (ret)
