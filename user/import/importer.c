@@ -5,6 +5,10 @@
 #include <stdarg.h>
 #include <unistd.h>
 
+/* Holes read as zeros, which take time to pass. A file may have this many, and more by its data. */
+#define HOLES_MAX (64u << 20)
+#define HOLES_PER_BYTE 16
+
 void tc_import_problem(struct tc_import *import, const char *format, ...)
 {
 	va_list args;
@@ -36,6 +40,26 @@ int tc_import_begin(struct tc_import *import, const char *path,
 	return 0;
 }
 
+int tc_import_check_holes(int fd, const char *path, uint64_t size, struct tc_error *error)
+{
+	const off_t position = lseek(fd, 0, SEEK_CUR);
+	uint64_t data = 0;
+
+	for (off_t start, end = 0; (start = lseek(fd, end, SEEK_DATA)) >= 0; data += end - start) {
+		end = lseek(fd, start, SEEK_HOLE);
+		if (end <= start)
+			break;
+	}
+	if (lseek(fd, position, SEEK_SET) < 0)
+		return tc_fail_errno(error, "cannot read %s", path);
+	if (size > HOLES_MAX + HOLES_PER_BYTE * data + data)
+		return tc_fail(
+			error, -E2BIG,
+			"%s is a sparse file over the limit of %u MiB of holes; was it copied whole?",
+			path, HOLES_MAX >> 20);
+	return 0;
+}
+
 int tc_import_sniff(struct tc_import *import, void *start, size_t size, struct tc_error *error)
 {
 	const int ret = tc_trace_check_file(fileno(import->file), import->path, &import->size,
@@ -51,7 +75,10 @@ int tc_import_sniff(struct tc_import *import, void *start, size_t size, struct t
 	size = fread(start, 1, size, import->file);
 	if (ferror(import->file) || fseeko(import->file, 0, SEEK_SET))
 		return tc_fail_errno(error, "cannot read %s", import->path);
-	return (int)size;
+	if (tc_trace_recognise(start, size))
+		return (int)size;
+	return tc_import_check_holes(fileno(import->file), import->path, import->size, error) ?:
+		       (int)size;
 }
 
 int tc_import_open_trace(struct tc_trace **trace, const struct tc_import *import,

@@ -30,6 +30,8 @@ void tc_import_problem(struct tc_import *import, const char *format, ...)
 /* Opens @path as import->file, for the caller to close. @options may be NULL. */
 int tc_import_begin(struct tc_import *import, const char *path,
 		    const struct tc_import_options *options, struct tc_error *error);
+/* Refuses a regular file of @size bytes that is nearly all holes. */
+int tc_import_check_holes(int fd, const char *path, uint64_t size, struct tc_error *error);
 /* Sets import->size, copies the file's first bytes and goes back. Returns how many, or an error. */
 int tc_import_sniff(struct tc_import *import, void *start, size_t size, struct tc_error *error);
 /* For a file that is a trace already. */

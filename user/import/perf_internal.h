@@ -30,6 +30,7 @@ struct tc_perf_file {
 	ZSTD_inBuffer packed;
 	bool zstd_failed;
 	size_t unpacked_start, unpacked_end;
+	uint64_t unpacked_total;
 	uint8_t unpacked[2 * TC_PERF_RECORD_MAX];
 	uint8_t stored[TC_PERF_RECORD_MAX];
 };

@@ -8,6 +8,9 @@
 #define KERNEL_TYPES_MAX 32
 /* After damage, this many headers in a row show where records start again. */
 #define RESYNC_RECORDS 4
+/* Compressed records may give this many bytes for each of the file's, after the first few. */
+#define UNPACKED_RATIO_MAX 1000
+#define UNPACKED_FREELY (64u << 20)
 
 static bool is_plausible(const struct perf_event_header *header)
 {
@@ -143,6 +146,7 @@ static bool unpack(struct tc_perf_file *file)
 	ret = ZSTD_decompressStream(file->zstd, &out, &file->packed);
 	file->unpacked_start = 0;
 	file->unpacked_end = out.pos;
+	file->unpacked_total += out.pos - held;
 	if (ZSTD_isError(ret)) {
 		fail_unpacking(file, ZSTD_getErrorName(ret));
 		return false;
@@ -188,6 +192,10 @@ static int take_packed(struct tc_perf_file *file, struct tc_perf_record *record,
 	const uint64_t size = record->type == TC_PERF_COMPRESSED2 ? tc_perf_number(body, 8) :
 								    body->size;
 
+	if (file->unpacked_total > UNPACKED_FREELY + UNPACKED_RATIO_MAX * file->offset)
+		return tc_fail(error, -E2BIG,
+			       "%s is over the limit of %u bytes decompressed for each stored one",
+			       file->import->path, UNPACKED_RATIO_MAX);
 	file->zstd = file->zstd ?: ZSTD_createDStream();
 	if (!file->zstd)
 		return tc_fail_memory(error);

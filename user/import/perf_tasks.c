@@ -11,6 +11,8 @@
 #define MISC_BUILD_ID_SIZE (1u << 15)
 /* A child inherits this many of its parent's mappings. */
 #define INHERITED_MAX 4096
+/* Tasks and mappings together. One short record of a fork can add thousands. */
+#define ENTRIES_MAX (1u << 22)
 
 struct file {
 	char build_id[2 * BUILD_ID_MAX + 1];
@@ -106,9 +108,19 @@ int tc_perf_tasks_begin(struct tc_perf_tasks *tasks, const struct tc_perf_file *
 	return ret;
 }
 
-static int add_mapping(struct tc_perf_tasks *tasks, const struct tc_trace_mapping *mapping)
+static int append_mapping(struct tc_perf_tasks *tasks, struct task *task,
+			  const struct tc_trace_mapping *mapping)
 {
 	const struct tc_sample_sink *sink = tasks->sink;
+
+	tasks->nr_mappings++;
+	if (task->mappings.count < INHERITED_MAX && tc_array_push(&task->mappings, *mapping))
+		return tc_fail_memory(tasks->error);
+	return sink->mapping ? sink->mapping(sink->context, mapping) : 0;
+}
+
+static int add_mapping(struct tc_perf_tasks *tasks, const struct tc_trace_mapping *mapping)
+{
 	struct task *task = get_task(tasks, mapping->pid);
 	size_t kept = 0;
 
@@ -122,9 +134,7 @@ static int add_mapping(struct tc_perf_tasks *tasks, const struct tc_trace_mappin
 			task->mappings.items[kept++] = *old;
 	}
 	task->mappings.count = kept;
-	if (kept < INHERITED_MAX && tc_array_push(&task->mappings, *mapping))
-		return tc_fail_memory(tasks->error);
-	return sink->mapping ? sink->mapping(sink->context, mapping) : 0;
+	return append_mapping(tasks, task, mapping);
 }
 
 static int take_mmap(struct tc_perf_tasks *tasks, const struct tc_perf_record *record)
@@ -210,13 +220,18 @@ static int take_fork(struct tc_perf_tasks *tasks, const struct tc_perf_record *r
 
 		mapping.pid = pid;
 		mapping.ns = record->time;
-		ret = add_mapping(tasks, &mapping);
+		ret = append_mapping(tasks, child, &mapping);
 	}
 	return ret;
 }
 
 int tc_perf_tasks_take(struct tc_perf_tasks *tasks, const struct tc_perf_record *record)
 {
+	if (tasks->tasks.count + tasks->nr_mappings > ENTRIES_MAX)
+		return tc_fail(
+			tasks->error, -E2BIG,
+			"the recording is over the limit of %u threads and mappings; record fewer processes",
+			ENTRIES_MAX);
 	switch (record->type) {
 	case PERF_RECORD_MMAP:
 	case PERF_RECORD_MMAP2:

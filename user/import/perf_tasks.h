@@ -11,9 +11,10 @@
 struct tc_perf_tasks {
 	const struct tc_sample_sink *sink; /* receives the mappings */
 	struct tc_error *error;
-	struct tc_map tasks; /* by tid */
-	struct tc_map files; /* by a hash of the path and any build id that came with it */
-	uint64_t malformed;  /* records */
+	struct tc_map tasks;  /* by tid */
+	struct tc_map files;  /* by a hash of the path and any build id that came with it */
+	uint64_t nr_mappings; /* so far, with each inherited one */
+	uint64_t malformed;   /* records */
 };
 
 /* Takes the build ids in the file's header. */

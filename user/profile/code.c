@@ -119,7 +119,7 @@ static int read_pieces(struct tc_code *code)
 
 static int load(struct tc_code *code, const char *path, struct tc_error *error)
 {
-	int fd = open(path, O_RDONLY | O_CLOEXEC);
+	int fd = open(path, O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
 	GElf_Ehdr header;
 
 	if (fd < 0)

@@ -32,6 +32,9 @@ static int parse_text(struct tc_pt_field *root, const char *text)
 	json_tokener_free(tokener);
 	if (!fault && !text[end + strspn(text + end, BLANKS)])
 		return tc_pt_field_expect(root, json_type_object);
+	if (fault == json_tokener_error_depth)
+		return tc_fail(root->error, -E2BIG, "%s is over the limit of %u levels of nesting",
+			       root->file, TC_PT_BUNDLE_DEPTH_MAX);
 	for (size_t i = 0; i < end; i++)
 		line += text[i] == '\n';
 	return tc_fail(root->error, -EINVAL, "%s is not a trace bundle: line %zu: bad JSON: %s",

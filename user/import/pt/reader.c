@@ -49,6 +49,7 @@ int tc_pt_reader_map(struct tc_pt_reader *reader, int fd, const char *path, cons
 {
 	struct iovec region;
 	struct stat status;
+	int ret;
 
 	*data = NULL;
 	*size = 0;
@@ -58,6 +59,9 @@ int tc_pt_reader_map(struct tc_pt_reader *reader, int fd, const char *path, cons
 		return tc_fail(reader->error, -EINVAL, "%s is not a regular file", path);
 	if (!status.st_size)
 		return 0;
+	ret = tc_import_check_holes(fd, path, status.st_size, reader->error);
+	if (ret)
+		return ret;
 	region.iov_len = (size_t)status.st_size;
 	region.iov_base = mmap(NULL, region.iov_len, PROT_READ, MAP_PRIVATE, fd, 0);
 	if (region.iov_base == MAP_FAILED)
