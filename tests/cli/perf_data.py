@@ -5,6 +5,7 @@
 random SEED FORM FILE     prints the samples, as `perf script -F tid,time,brstack` orders them
 forked SCRIPT ID HOW FILE the script's samples, in a child of the process that has its mappings
 damage FILE               tracectl must give what is sound in cut and overwritten copies
+oversized KIND FILE       a small file that unpacks to gigabytes, or whose forks inherit millions
 """
 
 import json
@@ -160,5 +161,20 @@ def damage(path):
         show(whole[:at] + rng.randbytes(2) + whole[at + 2 :])
 
 
+def write_oversized(kind, path):
+    event = Event(1, BRANCHES)
+    if kind == "zstd":
+        # A raw block with a record's header, and a block of one repeated byte as its body.
+        unit = (8 << 3).to_bytes(3, "little") + struct.pack("<IHH", 70, 0, 65528)
+        unit += (65520 << 3 | 2).to_bytes(3, "little") + b"\0"
+        data = record(81, b"\x28\xb5\x2f\xfd\x00\x58") + record(81, unit * 1000) * 1000
+    else:
+        places = (words(5 << 32 | 5, n << 12, 4096, 0) + padded("/x") for n in range(4096))
+        data = b"".join(event.other(1, place, 5, 1) for place in places)
+        data += event.other(7, struct.pack("<IIIIQ", 6, 5, 6, 5, 2), 5, 2) * 100000
+    open(path, "wb").write(assemble([event], data + event.sample(5, 3, [(1, 2, 0)])))
+
+
 if __name__ == "__main__":
-    {"random": write_random, "forked": write_forked, "damage": damage}[sys.argv[1]](*sys.argv[2:])
+    commands = {"random": write_random, "forked": write_forked, "damage": damage, "oversized": write_oversized}
+    commands[sys.argv[1]](*sys.argv[2:])
