@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT
 /*
  * An untrusted program, as its keeper meets it. An input is a list of steps: the program sends a
- * message, or writes to its memory or its newest ring, or the keeper looks, sweeps or dumps.
+ * message, or writes to its memory or its newest ring, or the keeper looks, sweeps, dumps or streams.
  *
  * The program is this process, but the memory that it hands over is a memfd. So whatever address
  * the keeper is led to, it writes to nothing real.
@@ -17,6 +17,7 @@
 
 #include "capture/overhead_sample.h"
 #include "capture/programs/state.h"
+#include "capture/stream_writer.h"
 #include "fuzz.h"
 #include "sample.h"
 #include "trace/reader.h"
@@ -34,6 +35,7 @@ enum action {
 	MEASURE,
 	SWEEP,
 	DUMP,
+	STREAM, /* before the program joins, begins one; later, a round, which flushes if a byte follows */
 	NR_ACTIONS,
 };
 
@@ -41,6 +43,8 @@ struct scene {
 	struct tc_loop loop;
 	struct tc_programs *programs;
 	int memory, ring;
+	struct tc_stream_writer stream; /* has a head if there is a stream */
+	struct fuzz_file streamed;
 };
 
 static struct tc_error error;
@@ -199,6 +203,46 @@ static void dump(struct tc_programs *programs)
 	close(file.fd);
 }
 
+static struct tc_trace *open_sample(void)
+{
+	struct tc_trace *trace;
+
+	fuzz_assert(!tc_trace_open(&trace, open(fuzz_sample(), O_RDONLY), "the sample", &error));
+	return trace;
+}
+
+static void stream(struct scene *scene, enum tc_round_kind kind)
+{
+	struct tc_round round = { .queue = &scene->stream.queue,
+				  .kind = kind,
+				  .hz = scene->programs->clock.hz };
+
+	if (scene->stream.head) {
+		tc_programs_feed(scene->programs, &round);
+	} else if (!scene->programs->nr_images) {
+		scene->streamed = fuzz_file(NULL, 0);
+		scene->stream.head = open_sample();
+		scene->stream.parts = (struct tc_parts){
+			.first.fd = -1, .directory = -1, .fd = dup(scene->streamed.fd), .number = 1
+		};
+		tc_queue_init(round.queue);
+		tc_programs_set_stream(scene->programs, round.queue);
+	}
+}
+
+/* The writer runs only now, and in this thread, so that an input always does the same. */
+static void end_stream(struct scene *scene)
+{
+	stream(scene, TC_ROUND_LAST);
+	tc_programs_set_stream(scene->programs, NULL);
+	scene->stream.queue.closed = true;
+	tc_stream_writer_run(&scene->stream);
+	fuzz_assert(!scene->stream.failed);
+	tc_stream_writer_free(&scene->stream);
+	fuzz_assert(fuzz_tracectl(&tc_command_info, scene->streamed.path, NULL) == TC_EXIT_DONE);
+	close(scene->streamed.fd);
+}
+
 static void act(struct scene *scene, struct fuzz_bytes step)
 {
 	uint8_t action;
@@ -220,6 +264,9 @@ static void act(struct scene *scene, struct fuzz_bytes step)
 	case SWEEP:
 		tc_programs_sweep(scene->programs);
 		break;
+	case STREAM:
+		stream(scene, step.size ? TC_ROUND_FLUSH : TC_ROUND_SEALED);
+		break;
 	default:
 		dump(scene->programs);
 	}
@@ -239,6 +286,8 @@ static void end(struct scene *scene)
 	tc_programs_sweep(programs);
 	fuzz_assert(!programs->nr_held);
 	tc_programs_review(programs, ignore_warning, NULL);
+	if (scene->stream.head)
+		end_stream(scene);
 	dump(programs);
 	tc_programs_free(programs);
 	tc_loop_free(&scene->loop);
@@ -249,7 +298,7 @@ static void end(struct scene *scene)
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
 	struct fuzz_bytes rest = { data, size }, step;
-	struct scene scene;
+	struct scene scene = { 0 };
 
 	begin(&scene);
 	for (int i = 0; i < STEPS_MAX && fuzz_split(&rest, SEPARATOR, &step); i++)
@@ -297,11 +346,10 @@ static void put_ring(FILE *out, uint32_t index, bool exited)
 					 .comm = "server" };
 	const struct tracecore_block *block;
 	struct tc_trace_cursor *cursor;
-	struct tc_trace *trace;
+	struct tc_trace *trace = open_sample();
 	bool damaged;
 
 	put_message(out, TC_MESSAGE_RING, 0, "");
-	fuzz_assert(!tc_trace_open(&trace, open(fuzz_sample(), O_RDONLY), "the sample", &error));
 	fuzz_assert(!tc_trace_cursor_open(&cursor, trace, index, &error));
 	while (tc_trace_cursor_next(cursor, &block, &damaged, &error) > 0) {
 		header.ring.head = block->seq;
@@ -322,6 +370,7 @@ void fuzz_make_seeds(void)
 	FILE *out = open_memstream(&seed, &size);
 
 	fuzz_assert(out);
+	put_step(out, STREAM);
 	put_write(out, WRITE_MEMORY, CONTROL + offsetof(struct tc_control, modules), &list,
 		  sizeof(list));
 	put_write(out, WRITE_MEMORY, list, &module, sizeof(module));
@@ -335,6 +384,8 @@ void fuzz_make_seeds(void)
 	put_message(out, TC_MESSAGE_FUNCTION, TC_FIRST_NAMED_ID, "scale");
 	put_message(out, TC_MESSAGE_TRIGGER, 2, "");
 	put_message(out, TC_MESSAGE_MARK, 0, "error");
+	put_step(out, STREAM);
+	fputc(1, out);
 	put_step(out, DUMP);
 	for (int i = 0; i < 3; i++)
 		put_ring(out, 3, true);
