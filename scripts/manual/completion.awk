@@ -7,8 +7,8 @@
 #   COMMAND|KIND|NAME|LETTER|VALUE|CHOICES|HELP
 #
 # KIND is "command", "operands" or, for an option, what its value is: "none", "text", "file",
-# "directory", "pid", "choice" or a "list" of choices. The operands' NAME is "file", "program",
-# "compiler" or "command".
+# "directory", "pid", "choice" or a "list" of choices. The operands' NAME is "file", "program" or
+# "command".
 
 function row(kind, name, letter, value, choices, help) {
 	table = table "\n" command "|" kind "|" name "|" letter "|" value "|" choices "|" help
@@ -38,10 +38,8 @@ $1 == "page" {
 }
 
 $1 == "usage" {
-	if ($2 ~ /COMMAND \[ARGUMENT/)
+	if ($2 ~ /\[ARGUMENT/)
 		row("operands", "program")
-	else if ($2 ~ /^COMPILER/)
-		row("operands", "compiler", "", "", "gcc g++ clang clang++")
 	else if ($2 == "[COMMAND]")
 		row("operands", "command")
 	else if ($2 ~ /FILE| A[. ]/)

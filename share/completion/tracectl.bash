@@ -19,7 +19,7 @@ _tracectl_load() {
 	while IFS='|' read -r kind name letter _ choices _; do
 		case $kind in
 		command) commands+=" $name" ;;
-		operands) operands=$name values[operands]=$choices ;;
+		operands) operands=$name ;;
 		*) for word in "--$name" ${letter:+"-$letter"}; do
 			kinds[$word]=$kind values[$word]=$choices
 		done ;;
@@ -64,12 +64,12 @@ _tracectl() {
 			ended=1
 		elif [[ ! $ended && $word == -?* ]]; then
 			[[ ${kinds[$word]-none} == none ]] || ((++i))
-		elif [[ $operands == @(program|compiler) ]]; then
+		elif [[ $operands == program ]]; then
 			break
 		fi
 	done
 
-	if ((i > cword)); then
+	if ((i > cword)) || [[ $i == "$cword" && ! $ended && $split == true ]]; then
 		_tracectl_value "$prev"
 	elif ((i < cword)) || [[ $operands == program && ($ended || $cur != -*) ]]; then
 		# COMP_WORDS, unlike words, is also split at each = and :.
@@ -80,14 +80,11 @@ _tracectl() {
 			before=${before#"${COMP_WORDS[offset++]//[[:space:]]/}"}
 		done
 		_command_offset "$offset"
-	elif [[ ! $ended && $split == true ]]; then
-		_tracectl_value "$prev"
 	elif [[ ! $ended && $cur == -* ]]; then
 		_tracectl_offer "$(compgen -W "${!kinds[*]}" -- --)"
 	else
 		case $operands in
 		file) _filedir ;;
-		compiler) _tracectl_offer "${values[operands]}" ;;
 		command) _tracectl_load '' && _tracectl_offer "$commands" ;;
 		*) _tracectl_offer "$commands" ;;
 		esac

@@ -39,7 +39,6 @@ _tracectl_command() {
 			file) specs+=('*:file:_files') ;;
 			command) specs+=("1:command:{_tracectl_commands ''}") ;;
 			program) specs+=('(-)1:program:{_command_names -e}' '*::argument:_normal') ;;
-			compiler) specs+=("(-)1:compiler:($choices)" '*::argument:_normal') ;;
 			esac
 			continue
 			;;
@@ -47,7 +46,7 @@ _tracectl_command() {
 		directory) action='_files -/' ;;
 		pid) action='_sequence _pids' ;;
 		choice) action="($choices)" ;;
-		list) action="_sequence compadd - ${choices//:/\\:}" ;;
+		list) action="_values -s , -S \\: $name ${choices//:/\\:name\\:}" ;;
 		*) action=' ' ;;
 		esac
 		repeat=${${(M)help:#*may be repeated*}:+*}

@@ -44,6 +44,8 @@ tracectl export --time of^f-cpu
 tracectl check --format j^
 tracectl check --format ju^nit
 tracectl profile --format b^olt
+tracectl record --source=n^one
+tracectl record --output=ru^n.trace
 tracectl record -o ru^n.trace
 tracectl record -o run.trace --bud^get
 tracectl record -o run.trace tracect^l
@@ -51,14 +53,14 @@ tracectl record -- tracect^l
 tracectl record --events=none --uprobe a:b -- tracectl sh^ow
 tracectl record tracectl show --ins^tructions
 tracectl feedback record -o a -- tracectl doc^tor
-tracectl cc g+^+
+tracectl cc tracect^l
 tracectl cc gcc -O2 ru^n.trace
 EOF
 }
 
-# press_tab SHELL: of the lines on stdin. zsh follows an option that takes a value with =.
+# press_tab SHELL: of the lines on stdin. zsh adds the = before a value, and a list's next comma.
 press_tab() {
-	python3 "$BATS_TEST_DIRNAME/press_tab.py" "$1" "$SHARE" 2>screen | sed 's/[=,]$//'
+	python3 "$BATS_TEST_DIRNAME/press_tab.py" "$1" "$SHARE" 2>screen | sed -E 's/([a-z])[=,]$/\1/'
 }
 
 assert_completes() {
