@@ -4,6 +4,7 @@
 #   make module          the kernel modules, for KDIR (default: the running kernel)
 #   make install         tracectl and its parts, under PREFIX; `make uninstall` removes them
 #   make install-module  the kernel modules, for those without DKMS; also `uninstall-module`
+#   make deb             Debian packages, in $(BUILD)/deb; `make test-packages` tests them
 #   make test            unit, command-line and guest tests
 #   make lint, format    static checks; rewrite the sources in the project's style
 #   make bench, soak     measurements (BENCH=name picks one); the long load/unload run
