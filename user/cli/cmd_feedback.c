@@ -48,7 +48,7 @@ int tc_cli_feedback_create(struct tc_outfile *out, const char *path)
 
 	if (!path)
 		return tc_cli_usage("the profile needs a name; add -o FILE");
-	if (strcmp(path, "-") && tc_feedback_is_other_file(path))
+	if (strcmp(path, "-") != 0 && tc_feedback_is_other_file(path))
 		return tc_cli_error(
 			"%s exists and is not a profile; remove it, or give -o another name", path);
 	if (tc_outfile_open(out, strcmp(path, "-") ? path : "/dev/stdout", 0600, &error))
