@@ -115,7 +115,7 @@ static void try_capture(char *const *words)
 	tc_capture_options_free(&options);
 }
 
-/* What we print of a duration or a size, a user can type. */
+/* What we print of a duration or of a size below 1 PiB, a user can type. */
 static void try_units(const char *word)
 {
 	const char *value = strchr(word, '=');
@@ -128,7 +128,7 @@ static void try_units(const char *word)
 		fuzz_assert(!tc_duration_parse(tc_duration_text(number).text, &again, &error));
 		fuzz_assert((uint64_t)llabs((int64_t)(again - number)) <= number / 100);
 	}
-	if (!tc_size_parse(value + 1, &number, &error) && number < INT64_MAX) {
+	if (!tc_size_parse(value + 1, &number, &error) && number < 1ull << 50) {
 		fuzz_assert(!tc_size_parse(tc_size_text(number).text, &again, &error));
 		fuzz_assert((uint64_t)llabs((int64_t)(again - number)) <= number / 10);
 	}

@@ -72,11 +72,17 @@ static enum tc_gap_cause cause_of(uint32_t loss)
 	}
 }
 
+static struct tc_image *probes_of(const struct tc_source *source)
+{
+	return tc_source_is_probe(source) ? source->image : NULL;
+}
+
 static int put_inside(struct tc_run *run, struct tc_source *source, const __u64 *record)
 {
 	const struct tc_call_event event = {
 		.record = tracecore_record(TRACECORE_EXIT, record[1] & TRACECORE_ID_MAX, 0),
 		.cpu = source->stream.cpu,
+		.probes = probes_of(source),
 	};
 
 	return tc_calls_enclose(&run->out, &source->task->calls, tc_source_stack(source), &event,
@@ -322,7 +328,7 @@ static int put_record(struct tc_run *run, struct tc_source *source)
 		.reading = tc_stream_reading(stream, *record),
 		.time = tc_later(stream->due, calls->now.time),
 		.cpu = stream->cpu,
-		.probes = tc_source_is_probe(source) ? source->image : NULL,
+		.probes = probes_of(source),
 	};
 	const int ret = tc_continuity_arrive(run, source, event.time);
 
