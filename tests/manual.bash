@@ -8,7 +8,7 @@
 # The commands that no test runs as they are written, and why.
 declare -gA NOT_RUN=(
 	['scripts/check']='it runs this test'
-	['scripts/demo']="it installs packages; the README's and the kernel page's captures are its two"
+	['scripts/demo']='it installs packages'
 	['scripts/install-deps --no-checks']='it installs packages'
 	['sudo apt install linux-headers-$(uname -r)']='it installs a package'
 	['make']='the tests run on its result'
