@@ -6,6 +6,7 @@
 #   make install-module  the kernel modules, for those without DKMS; also `uninstall-module`
 #   make deb             Debian packages, in $(BUILD)/deb; `make test-packages` tests them
 #   make test            unit, command-line and guest tests
+#   make test-asan       the host's tests under ASan and UBSan; test-tsan, under TSan
 #   make lint, format    static checks; rewrite the sources in the project's style
 #   make bench, soak     measurements (BENCH=name picks one); the long load/unload run
 #   make fuzz            the fuzzers (FUZZ=name picks one), for FUZZ_SECONDS each

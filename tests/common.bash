@@ -43,6 +43,8 @@ inner_bats() {
 		shift
 	done
 	env -i PATH="${PATH//"$BATS_LIBEXEC:"/}" TMPDIR="$BATS_TEST_TMPDIR" TRACECORE_SOURCE=none \
+		ASAN_OPTIONS="${ASAN_OPTIONS-}" UBSAN_OPTIONS="${UBSAN_OPTIONS-}" \
+		TSAN_OPTIONS="${TSAN_OPTIONS-}" \
 		BATS_LIB_PATH="$TOP/share/bats" "${variables[@]}" bats --tap "${@:2}" 3>&-
 }
 

@@ -3,9 +3,13 @@
 #include <err.h>
 #include <getopt.h>
 #include <inttypes.h>
+#include <limits.h>
 #include <stdarg.h>
 #include <stdlib.h>
 #include <string.h>
+#ifdef __SANITIZE_ADDRESS__
+#include <sanitizer/lsan_interface.h>
+#endif
 
 #include "vm.h"
 
@@ -41,6 +45,9 @@ void *allocate(uint32_t line, size_t size)
 	memory = used >> 20 < MAX_HEAP_MIB ? calloc(1, size) : NULL;
 	if (!memory)
 		fail(line, "out of memory (the limit is %d MiB)", MAX_HEAP_MIB);
+#ifdef __SANITIZE_ADDRESS__
+	__lsan_ignore_object(memory);
+#endif
 	return memory;
 }
 
@@ -81,8 +88,9 @@ int main(int argc, char **argv)
 		{ "stats", no_argument, NULL, 's' },
 		{ 0 },
 	};
-	const char *save = NULL, *profile = NULL, *unit;
+	const char *save = NULL, *profile = NULL;
 	bool observe = false, stats = false;
+	char unit[PATH_MAX];
 	int option, error;
 	FILE *file;
 
@@ -101,8 +109,7 @@ int main(int argc, char **argv)
 		usage();
 
 	vm.path = argv[optind++];
-	unit = realpath(vm.path, NULL);
-	file = unit ? fopen(unit, "r") : NULL;
+	file = realpath(vm.path, unit) ? fopen(unit, "r") : NULL;
 	if (!file)
 		err(1, "%s", vm.path);
 	parse(file);

@@ -5,12 +5,10 @@
 
 load helpers
 
-PYTHON=/usr/bin/python3.11
-
 # trace SCENARIO [OPTION]...
 trace() {
 	tracectl record --python --threshold 0 -o t.trace "${@:2}" -- \
-		$PYTHON "$TOP/tests/python/known_calls.py" "$1"
+		"$PYTHON" "$TOP/tests/python/known_calls.py" "$1"
 }
 
 count() {
@@ -46,7 +44,7 @@ leaves() {
 }
 
 @test "every function of a library has the count that cProfile gives it" {
-	$PYTHON "$TOP/tests/python/known_calls.py" profiled | sort >want
+	"$PYTHON" "$TOP/tests/python/known_calls.py" profiled | sort >want
 	trace library
 	tracectl report --json t.trace | jq -r '.functions[] | "\(.name) \(.count)"' | sort >got
 	(($(wc -l <want) > 50))
@@ -54,7 +52,7 @@ leaves() {
 }
 
 @test "a script's own profiler sees what it does without us" {
-	$PYTHON "$TOP/tests/python/known_calls.py" profiled | sort >want
+	"$PYTHON" "$TOP/tests/python/known_calls.py" profiled | sort >want
 	assert_equal "$(trace profiled | sort)" "$(<want)"
 	assert_equal "$(count library)" 1
 }
@@ -100,7 +98,7 @@ leaves() {
 @test "an instrumented library's functions nest with the script's" {
 	echo 'int relay(int (*back)(void)) { return back() + 1; }' >relay.c
 	tracectl cc gcc -O2 -shared -fPIC -o relay.so relay.c
-	tracectl record --python --threshold 0 -o t.trace -- $PYTHON -c 'if True:
+	tracectl record --python --threshold 0 -o t.trace -- "$PYTHON" -c 'if True:
 		import ctypes
 		relay = ctypes.CDLL("./relay.so").relay
 		back = ctypes.CFUNCTYPE(ctypes.c_int)(lambda: 1)
@@ -110,7 +108,7 @@ leaves() {
 }
 
 @test "without --python, the message names it" {
-	run tracectl record -o t.trace -- $PYTHON -c pass
+	run tracectl record -o t.trace -- "$PYTHON" -c pass
 	assert_status 1
 	assert_contains "$output" 'add --python'
 }

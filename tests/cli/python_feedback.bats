@@ -5,16 +5,14 @@
 
 load helpers
 
-PYTHON=/usr/bin/python3.11
-
 observe() {
-	tracectl feedback record -o p.feedback -- $PYTHON "$@"
+	tracectl feedback record -o p.feedback -- "$PYTHON" "$@"
 }
 
 # matches_expected N: the profile holds all N lines of ./expected.
 matches_expected() {
 	tracectl feedback report --json p.feedback >report.json
-	run $PYTHON "$TOP/tests/python/check_feedback.py" expected report.json
+	run "$PYTHON" "$TOP/tests/python/check_feedback.py" expected report.json
 	assert_equal "$output" "$1 of $1"
 }
 
@@ -146,10 +144,10 @@ facts_of() {
 @test "ast.unparse gives the same output, and its sites what a profile function counts" {
 	local script=$TOP/tests/python/unparse.py
 
-	$PYTHON "$script" >plain
+	"$PYTHON" "$script" >plain
 	observe "$script" >observed
 	cmp plain observed
-	$PYTHON "$script" truth >expected
+	"$PYTHON" "$script" truth >expected
 	matches_expected 7
 	assert_equal "$(jq -r '[.sites[] | select(.function == "NodeVisitor.visit" and
 		.kind == "call" and .state == "megamorphic").source][0]' report.json)" \
@@ -189,7 +187,7 @@ facts_of() {
 		    except NameError: print(traceback.format_exc())
 		raise SystemExit(7)
 	EOF
-	run --separate-stderr $PYTHON script.py
+	run --separate-stderr "$PYTHON" script.py
 	local plain=$output
 	run --separate-stderr observe script.py
 	assert_status 7
@@ -203,7 +201,7 @@ facts_of() {
 		def turning(): double([])
 		calm(), turning(), calm()
 	EOF
-	tracectl record --python-feedback --threshold 0 -o t.trace -- $PYTHON script.py
+	tracectl record --python-feedback --threshold 0 -o t.trace -- "$PYTHON" script.py
 	tracectl show --json t.trace >events
 	assert_equal "$(jq -sc '
 		map(select(.feedback.text // "" | test("^double.*became megamorphic"))) as $turns

@@ -5,8 +5,6 @@
 
 load helpers
 
-PYTHON=/usr/bin/python3.11
-
 setup() {
 	common_setup
 	printf '%s\n' "#!$PYTHON" 'def mine(): pass' 'mine()' >app.py
@@ -40,18 +38,18 @@ unchanged() {
 @test "it starts through a #! line, a wrapper script and a venv" {
 	traces_mine ./app.py
 	traces_mine sh -c "cd / && exec $PYTHON '$PWD/app.py'"
-	$PYTHON -m venv --without-pip venv
+	"$PYTHON" -m venv --without-pip venv
 	traces_mine venv/bin/python app.py
 }
 
 @test "a traceback, an exit status and sys.path are unchanged" {
-	unchanged $PYTHON -c 'if True:
+	unchanged "$PYTHON" -c 'if True:
 		import os, sys
 		print(sys.path, sys.modules["sitecustomize"], sys.getprofile(), os._exit, flush=True)
 		def endless(): endless()
 		endless()'
-	unchanged $PYTHON -c 'import os; os.execv("/nowhere", ["x"])'
-	unchanged $PYTHON -c 'import os; print("bye", flush=True); os._exit(7)'
+	unchanged "$PYTHON" -c 'import os; os.execv("/nowhere", ["x"])'
+	unchanged "$PYTHON" -c 'import os; print("bye", flush=True); os._exit(7)'
 }
 
 @test "the user's sitecustomize runs, fails or is absent as it would be" {
@@ -59,16 +57,16 @@ unchanged() {
 
 	mkdir own
 	echo 'print("customised")' >own/sitecustomize.py
-	PYTHONPATH=own unchanged $PYTHON -c "$look"
+	PYTHONPATH=own unchanged "$PYTHON" -c "$look"
 	assert_contains "$output" customised
 	echo 'import missing_module' >own/sitecustomize.py
-	PYTHONPATH=own unchanged $PYTHON -c "$look"
+	PYTHONPATH=own unchanged "$PYTHON" -c "$look"
 	PYTHONPATH=own traces_mine ./app.py
 
 	mkdir -p home/lib/python3.11
 	ln -s /usr/lib/python3.11/* home/lib/python3.11
 	rm home/lib/python3.11/sitecustomize.py
-	PYTHONHOME=$PWD/home unchanged $PYTHON -c "$look"
+	PYTHONHOME=$PWD/home unchanged "$PYTHON" -c "$look"
 	assert_contains "$output" '] None'
 }
 
@@ -77,12 +75,12 @@ unchanged() {
 
 	for options in -I -uE '-W ignore -S'; do
 		# shellcheck disable=SC2086
-		run tracectl record --python -o t.trace -- $PYTHON $options -c 'print(6 * 7)'
+		run tracectl record --python -o t.trace -- "$PYTHON" $options -c 'print(6 * 7)'
 		assert_status 1
 		assert_contains "$output" "leave -${options: -1} out"
 		assert_contains "$output" 42
 	done
-	run traces_mine $PYTHON -Wignore::ImportWarning -X Iota app.py -I
+	run traces_mine "$PYTHON" -Wignore::ImportWarning -X Iota app.py -I
 	assert_status 0
 	[[ $output != *unrecorded* ]]
 	sed -i '1s/$/ -I/' app.py
@@ -98,7 +96,7 @@ runs_unrecorded() {
 }
 
 @test "a Python that says it is another version or a debug build runs unrecorded" {
-	$PYTHON -m venv --without-pip venv
+	"$PYTHON" -m venv --without-pip venv
 	for claim in 'version_info = (3, 12, 0)' 'abiflags = "d"'; do
 		echo "import sys; sys.$claim" >venv/lib/python3.11/site-packages/claim.pth
 		runs_unrecorded venv/bin/python
@@ -106,21 +104,21 @@ runs_unrecorded() {
 }
 
 @test "each other Python on this machine runs unrecorded" {
-	local python found=
+	local other found=
 
-	for python in "${PYENV_ROOT:-$HOME/.pyenv}"/versions/*/bin/python /usr/bin/pypy3; do
-		[[ -x $python && $("$python" -V 2>&1) != 'Python 3.11.'* ]] || continue
-		runs_unrecorded "$python"
+	for other in "${PYENV_ROOT:-$HOME/.pyenv}"/versions/*/bin/python /usr/bin/pypy3; do
+		[[ -x $other && $("$other" -V 2>&1) != 'Python 3.11.'* ]] || continue
+		runs_unrecorded "$other"
 		found=1
 	done
 	[[ $found ]] || skip "neither pyenv nor PyPy is installed"
 }
 
 @test "feedback comes from every kind of thread and child" {
-	tracectl feedback record -o app.feedback -- $PYTHON "$TOP/tests/python/known_calls.py" threads
+	tracectl feedback record -o app.feedback -- "$PYTHON" "$TOP/tests/python/known_calls.py" threads
 	assert_equal "$(calls_in work)" 60
 	rm app.feedback
-	tracectl feedback record -o app.feedback -- $PYTHON "$TOP/tests/python/known_calls.py" children
+	tracectl feedback record -o app.feedback -- "$PYTHON" "$TOP/tests/python/known_calls.py" children
 	assert_equal "$(calls_in work)" 63
 }
 
@@ -128,7 +126,7 @@ runs_unrecorded() {
 	for busy in 0 1; do
 		rm -f app.feedback
 		run tracectl feedback record -o app.feedback -- \
-			$PYTHON "$TOP/tests/python/known_calls.py" terminated $busy
+			"$PYTHON" "$TOP/tests/python/known_calls.py" terminated $busy
 		assert_contains "$output" '-15 SIG_DFL'
 		assert_equal "$(calls_in work)" 5
 	done
@@ -136,9 +134,9 @@ runs_unrecorded() {
 
 # gives STATUS OUTPUT: what script.py gives plainly, and with both calls and feedback recorded.
 gives() {
-	run --separate-stderr $PYTHON script.py
+	run --separate-stderr "$PYTHON" script.py
 	assert_equal "$status $output" "$1 $2"
-	run --separate-stderr tracectl record --python-feedback -o t.trace -- $PYTHON script.py
+	run --separate-stderr tracectl record --python-feedback -o t.trace -- "$PYTHON" script.py
 	assert_equal "$status $output" "$1 $2"
 }
 
@@ -165,7 +163,7 @@ gives() {
 		        exec(f"def made_{turn}_{i}(): pass\nmade_{turn}_{i}()", kept)
 		    kept.clear()
 	EOF
-	tracectl record --python --threshold 0 --buffer 4M -o t.trace -- $PYTHON script.py
+	tracectl record --python --threshold 0 --buffer 4M -o t.trace -- "$PYTHON" script.py
 	assert_equal "$(tracectl show --json t.trace | jq -sc 'map(select(.type == "call").name |
 		select(startswith("made_"))) | [length, (unique | length)]')" '[4500,4500]'
 }
@@ -182,7 +180,7 @@ gives() {
 		echo "import os, signal; $call; os.write(1, b'survived'); os._exit(0)" >script.py
 		gives 143 ''
 		rm -f p.feedback
-		run tracectl feedback record -o p.feedback -- $PYTHON script.py
+		run tracectl feedback record -o p.feedback -- "$PYTHON" script.py
 		tracectl feedback report --json p.feedback |
 			jq -e 'any(.sites[]; .source // "" | contains("survived"))'
 	done

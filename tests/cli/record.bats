@@ -30,6 +30,7 @@ record() {
 }
 
 @test "the command has its caller's descriptors, signals and limits" {
+	skip_if_sanitized 'its own thread makes glibc take over signal 33' tsan
 	local probe='grep "^Sig[BI]" /proc/self/status; ulimit -Sn; ls /proc/self/fd; cat'
 
 	launch() (

@@ -84,6 +84,7 @@ totals() {
 }
 
 @test "threads keeps a million executions in order, in bounded memory" {
+	skip_if_sanitized 'shadow memory does not fit under ulimit -d'
 	awk 'BEGIN { print "ring 0\n1 task 2 b"
 		for (i = 1; i <= 500000; i++) print i "0 yield 1 a\n" i "5 yield 2 b" }' | sched_trace
 	# They would take 48 MB.

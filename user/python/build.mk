@@ -10,12 +10,14 @@ PYTHON_PARTS := $(if $(PYTHON_CPPFLAGS),$(addprefix $(PYTHON_DIR)/,_tracecore.so
 
 all: $(PYTHON_PARTS)
 
-# The interpreter has no sanitizer's runtime.
+# The system's interpreter has no sanitizer's runtime.
+PYTHON_SANITIZE ?= -fno-sanitize=all
+
 $(PYTHON_OBJECTS): $(BUILD)/obj/%.o: %.c
 	$(say) CC $<
 	@mkdir -p $(@D)
 	$(Q)$(compile) $(PYTHON_CPPFLAGS) -DNDEBUG -fPIC -fvisibility=hidden -fno-plt \
-		-fno-sanitize=all -c -o $@ $<
+		$(PYTHON_SANITIZE) -c -o $@ $<
 
 $(BUILD)/lint/user/python/%.tidy: TIDY_FLAGS += $(PYTHON_CPPFLAGS) -DNDEBUG
 
