@@ -82,6 +82,22 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	return 0;
 }
 
+size_t LLVMFuzzerMutate(uint8_t *data, size_t size, size_t room) __attribute__((weak));
+size_t LLVMFuzzerCustomMutator(uint8_t *data, size_t size, size_t room, unsigned int seed);
+
+size_t LLVMFuzzerCustomMutator(uint8_t *data, size_t size, size_t room, unsigned int seed)
+{
+	size_t changed = 0;
+
+	if (size && rand_r(&seed) % 8 == 0) {
+		data[0] = rand_r(&seed) % TC_ARRAY_SIZE(readings);
+		return size;
+	}
+	if (rand_r(&seed) % 4)
+		changed = fuzz_mutate_unsealed(data, size, room, &seed);
+	return changed ?: LLVMFuzzerMutate(data, size, room);
+}
+
 enum form {
 	SEALED,
 	COLUMNS,

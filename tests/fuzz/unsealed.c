@@ -7,22 +7,12 @@
 
 #include "trace/columns.h"
 
-#define SEPARATOR "TCCK"
-#define CHUNK_WORDS TC_FOURCC('W', 'O', 'R', 'D')
 #define BLOCK_WORDS_MAX 0xffff
 #define NR_COUNTERS 64
 
-struct header {
-	uint32_t type;
-	uint32_t subject;
-	uint16_t plain_size;
-	uint8_t flags;
-	uint8_t skipped; /* ordinals */
-};
-
-static void put_header(FILE *out, struct header header)
+static void put_header(FILE *out, struct fuzz_chunk header)
 {
-	fputs(SEPARATOR, out);
+	fputs(FUZZ_CHUNK_START, out);
 	fwrite(&header, sizeof(header), 1, out);
 }
 
@@ -38,7 +28,8 @@ static void put_words(FILE *out, const struct tc_chunk *chunk, const uint8_t *pl
 	fuzz_assert(tc_joiner_start(&joiner, &blocks, columns, chunk->unpacked_size));
 	while ((count = tc_joiner_next(&joiner))) {
 		fuzz_assert(count > 0 && tc_joiner_fill(&joiner, words));
-		put_header(out, (struct header){ .type = CHUNK_WORDS, .subject = chunk->subject });
+		put_header(out, (struct fuzz_chunk){ .type = FUZZ_CHUNK_WORDS,
+						     .subject = chunk->subject });
 		fwrite(words, sizeof(*words), count, out);
 	}
 }
@@ -62,8 +53,8 @@ void fuzz_unseal(FILE *out, const char *path, bool as_words)
 		if (as_words && chunk.type == TC_CHUNK_BLOCKS) {
 			put_words(out, &chunk, plain, content);
 		} else {
-			put_header(out, (struct header){ chunk.type, chunk.subject,
-							 chunk.plain_size, chunk.flags, 0 });
+			put_header(out, (struct fuzz_chunk){ chunk.type, chunk.subject,
+							     chunk.plain_size, chunk.flags, 0 });
 			fwrite(plain, 1, chunk.plain_size, out);
 			fwrite(content, 1, chunk.unpacked_size, out);
 		}
@@ -130,9 +121,9 @@ void fuzz_seal(FILE *out, struct fuzz_bytes unsealed)
 
 	memcpy(start.magic, TC_FILE_MAGIC, sizeof(start.magic));
 	fwrite(&start, sizeof(start), 1, out);
-	while (fuzz_split(&unsealed, SEPARATOR, &piece)) {
+	while (fuzz_split(&unsealed, FUZZ_CHUNK_START, &piece)) {
 		struct tc_chunk chunk = { .magic = TC_CHUNK_MAGIC };
-		struct header header;
+		struct fuzz_chunk header;
 
 		if (!piece.size)
 			continue;
@@ -141,11 +132,11 @@ void fuzz_seal(FILE *out, struct fuzz_bytes unsealed)
 		chunk.subject = header.subject;
 		chunk.flags = header.flags;
 		chunk.plain_size = header.plain_size;
-		if (header.type == TC_CHUNK_BLOCKS || header.type == CHUNK_WORDS) {
+		if (header.type == TC_CHUNK_BLOCKS || header.type == FUZZ_CHUNK_WORDS) {
 			ordinals[header.subject % NR_COUNTERS] += header.skipped;
 			chunk.ordinal = ordinals[header.subject % NR_COUNTERS]++;
 		}
-		if (header.type == CHUNK_WORDS)
+		if (header.type == FUZZ_CHUNK_WORDS)
 			put_block(out, &chunk, piece);
 		else
 			put_chunk(out, &chunk, piece);
