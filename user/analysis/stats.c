@@ -7,6 +7,7 @@
 
 struct collector {
 	struct tc_stats *stats; /* its functions are by index until the end */
+	struct tc_decoder *decoder;
 	const struct tc_filter *filter;
 	struct tc_error *error;
 	struct tc_window window;
@@ -25,65 +26,74 @@ static inline bool is_selected(const struct collector *collector, const struct t
 				  call->start_ns + call->dur_ns);
 }
 
-static int meet_function(struct collector *collector, const struct tc_function *function)
+static int meet_function(struct collector *collector, uint32_t index)
 {
+	const struct tc_function *function = tc_decoder_function(collector->decoder, index);
 	struct tc_stats *stats = collector->stats;
-	size_t count = (size_t)function->index + 1;
+	const size_t count = (size_t)index + 1;
 
 	if (tc_array_reserve(&collector->named, count) ||
 	    tc_array_reserve(&stats->functions, count))
 		return -ENOMEM;
 	if (count > stats->functions.count)
 		stats->functions.count = count;
-	stats->functions.items[function->index].function = function;
-	collector->named.items[function->index] = tc_filter_function(collector->filter, function);
+	stats->functions.items[index].function = function;
+	collector->named.items[index] = tc_filter_function(collector->filter, function);
 	return 0;
 }
 
-static inline void add_to_sums(struct tc_function_stats *row, const struct tc_call *call)
+static inline void add_to_sums(struct tc_function_stats *row, const struct tc_timing *timing)
 {
-	/* The tally is the time so far that the function was on this thread's stack. */
-	const uint64_t nested_ns = *call->tally - call->tally_at_start;
-
-	*call->tally = call->tally_at_start + call->dur_ns;
 	row->count++;
-	row->total_ns += call->dur_ns - nested_ns;
-	row->self_ns += call->self_ns;
-	row->recursive |= nested_ns != 0;
+	row->total_ns += timing->dur_ns - timing->nested_ns;
+	row->self_ns += timing->self_ns;
+	row->recursive |= timing->nested_ns != 0;
 }
 
-static __attribute__((noinline)) int count_call(void *context, const struct tc_call *call)
+static int count_timing(struct collector *collector, const struct tc_timing *timing, bool flagged)
 {
-	struct collector *collector = context;
 	struct tc_stats *stats = collector->stats;
-	const uint32_t index = call->function->index;
+	const uint32_t index = timing->function;
 	struct tc_function_stats *row;
 
-	if (!is_selected(collector, call))
-		return 0;
 	if ((index >= stats->functions.count || !stats->functions.items[index].function) &&
-	    meet_function(collector, call->function))
+	    meet_function(collector, index))
 		return tc_fail_memory(collector->error);
 	if (!collector->named.items[index])
 		return 0;
 
 	row = &stats->functions.items[index];
-	add_to_sums(row, call);
-	if (!call->flags && tc_distribution_add(&row->durations, call->dur_ns, &stats->percentiles))
+	add_to_sums(row, timing);
+	if (!flagged && tc_distribution_add(&row->durations, timing->dur_ns, &stats->percentiles))
 		return tc_fail_memory(collector->error);
 	return 0;
 }
 
-/* For a filter without threads or a window. It leaves all but the common case to count_call(). */
-static int count_call_quickly(void *context, const struct tc_call *call)
+static int count_call(void *context, const struct tc_call *call)
+{
+	struct tc_timing timing;
+
+	if (!is_selected(context, call))
+		return 0;
+	timing = tc_call_timing(call);
+	return count_timing(context, &timing, call->flags);
+}
+
+/* For a filter without threads or a window. */
+static int count_timings(void *context, const struct tc_timing *timings, size_t count)
 {
 	const struct tc_stats *stats = ((struct collector *)context)->stats;
-	const uint32_t index = call->function->index;
 
-	if (index >= stats->functions.count || call->flags ||
-	    !tc_distribution_try_add(&stats->functions.items[index].durations, call->dur_ns))
-		return count_call(context, call);
-	add_to_sums(&stats->functions.items[index], call);
+	for (const struct tc_timing *timing = timings; timing < timings + count; timing++) {
+		const uint32_t index = timing->function;
+
+		if (index < stats->functions.count &&
+		    tc_distribution_try_add(&stats->functions.items[index].durations,
+					    timing->dur_ns))
+			add_to_sums(&stats->functions.items[index], timing);
+		else if (count_timing(context, timing, false))
+			return -ENOMEM;
+	}
 	return 0;
 }
 
@@ -101,24 +111,24 @@ static int refine_call(void *context, const struct tc_call *call)
 	return 0;
 }
 
-static int run(struct collector *collector, struct tc_decoder *decoder,
-	       int (*call)(void *context, const struct tc_call *call))
+static int run(struct collector *collector, struct tc_sink sink)
 {
-	const struct tc_sink sink = { .context = collector, .call = call };
-
-	return tc_decoder_run(decoder, collector->filter->threshold_ns, &sink, collector->error);
+	sink.context = collector;
+	return tc_decoder_run(collector->decoder, collector->filter->threshold_ns, &sink,
+			      collector->error);
 }
 
 /* The time of the first event and the threads' final names take a run of their own. */
-static int resolve_filter(struct collector *collector, struct tc_decoder *decoder)
+static int resolve_filter(struct collector *collector)
 {
+	const struct tc_decoder *decoder = collector->decoder;
 	const struct tc_filter *filter = collector->filter;
 	int ret;
 
 	collector->window = tc_filter_window(filter, 0);
 	if (!filter->from.given && !filter->to.given && !tc_filter_has_threads(filter))
 		return 0;
-	ret = run(collector, decoder, NULL);
+	ret = run(collector, (struct tc_sink){ 0 });
 	if (ret)
 		return ret;
 	collector->window = tc_filter_window(filter, tc_decoder_totals(decoder)->first_ns);
@@ -164,17 +174,21 @@ int tc_stats_collect(struct tc_stats *stats, struct tc_decoder *decoder,
 		     const struct tc_filter *filter, const uint32_t *wanted, size_t nr_wanted,
 		     struct tc_error *error)
 {
-	struct collector collector = { .stats = stats, .filter = filter, .error = error };
+	struct collector collector = {
+		.stats = stats, .decoder = decoder, .filter = filter, .error = error
+	};
 	int ret;
 
 	*stats = (struct tc_stats){
 		.percentiles = { wanted, nr_wanted, { .limit = HISTOGRAM_MEMORY } },
 	};
-	ret = resolve_filter(&collector, decoder);
+	ret = resolve_filter(&collector);
 	if (!ret)
-		ret = run(&collector, decoder, collector.threads ? count_call : count_call_quickly);
+		ret = run(&collector,
+			  (struct tc_sink){ .call = count_call,
+					    .timings = collector.threads ? NULL : count_timings });
 	while (!ret && (ret = settle(stats, error)) > 0)
-		ret = run(&collector, decoder, refine_call);
+		ret = run(&collector, (struct tc_sink){ .call = refine_call });
 	free(collector.named.items);
 	free(collector.threads);
 	if (ret)

@@ -19,6 +19,7 @@
 /* How far an exit looks for its enter past calls of the other writer. It bounds the work. */
 #define MIXED_SEARCH_MAX 1024
 
+#define always_inline inline __attribute__((always_inline))
 #define unlikely(condition) __builtin_expect(!!(condition), 0)
 
 _Static_assert(TRACECORE_EXIT + TC_END_TAIL == TRACECORE_EXIT_TAIL &&
@@ -384,8 +385,9 @@ int tc_calls_event(struct tc_output *out, struct tc_calls *calls, struct tc_stac
  * As deliver(), for a call without flags that was asked for. What does not differ among those is
  * in @call already, and the totals are left to the caller.
  */
-static inline int deliver_plain(struct tc_output *out, struct tc_calls *calls, struct tc_call *call,
-				const struct tc_frame *frame, __u64 exit, uint64_t time)
+static always_inline int deliver_plain(struct tc_output *out, struct tc_calls *calls,
+				       struct tc_call *call, const struct tc_frame *frame,
+				       __u64 exit, uint64_t time, bool timed)
 {
 	call->function = frame->tally->function;
 	call->start_ns = tc_timeline_ns(&out->line, frame->start.time);
@@ -397,7 +399,11 @@ static inline int deliver_plain(struct tc_output *out, struct tc_calls *calls, s
 	call->cpu = frame->cpu;
 	call->end = end_of(exit);
 	calls->now.covered_ns += call->self_ns;
-	return out->sink.call ? out->sink.call(out->sink.context, call) : 0;
+	if (!timed)
+		return out->sink.call ? out->sink.call(out->sink.context, call) : 0;
+	out->timings[out->nr_timings] = tc_call_timing(call);
+	return unlikely(++out->nr_timings == TC_ARRAY_SIZE(out->timings)) ? tc_output_timings(out) :
+									    0;
 }
 
 static inline void open_plain(struct tc_frame *frame, const struct tc_calls *calls,
@@ -414,7 +420,7 @@ static inline void open_plain(struct tc_frame *frame, const struct tc_calls *cal
 
 static inline bool is_plain_exit(__u64 record)
 {
-	return tc_record_is_exit(record) && end_of(record) != TC_END_UNWOUND;
+	return (unsigned int)end_of(record) <= TC_END_TAIL_OUT;
 }
 
 /* Is @next the plain exit of @enter's function, and not before it? */
@@ -425,8 +431,10 @@ static inline bool returns_at_once(__u64 enter, __u64 next)
 	       (uint32_t)next >= (uint32_t)enter;
 }
 
-int tc_calls_run(struct tc_output *out, struct tc_calls *calls, struct tc_stack *stack,
-		 struct tc_stream *stream, uint64_t limit)
+/* It is compiled twice. With @timed, no struct tc_call reaches memory. */
+static always_inline int run_plain(struct tc_output *out, struct tc_calls *calls,
+				   struct tc_stack *stack, struct tc_stream *stream, uint64_t limit,
+				   bool timed)
 {
 	const uint64_t base = stream->base, threshold = out->threshold, items = calls->now.items;
 	const uint32_t first_id = syscall_ids(stack), cpu = stream->cpu;
@@ -459,14 +467,14 @@ int tc_calls_run(struct tc_output *out, struct tc_calls *calls, struct tc_stack 
 			if (time - top->reading < threshold)
 				out->totals.rewound += 2;
 			else
-				ret = deliver_plain(out, calls, &call, top, record, time);
+				ret = deliver_plain(out, calls, &call, top, record, time, timed);
 			top--;
 			now = time;
 			continue;
 		}
 
 		tally = tally_of(stack, stack->image, id);
-		if (unlikely(top == last || id < first_id || !tally))
+		if (unlikely(!tally) || unlikely(top == last) || unlikely(id < first_id))
 			break;
 		/* Most calls hold no other, and their frames need never reach memory. */
 		if (next + 1 < end && returns_at_once(record, next[1]) &&
@@ -478,7 +486,7 @@ int tc_calls_run(struct tc_output *out, struct tc_calls *calls, struct tc_stack 
 			if (now - time < threshold)
 				out->totals.rewound += 2;
 			else
-				ret = deliver_plain(out, calls, &call, &leaf, *next, now);
+				ret = deliver_plain(out, calls, &call, &leaf, *next, now, timed);
 		} else {
 			open_plain(++top, calls, tally, time, cpu);
 			top->id = id;
@@ -493,6 +501,13 @@ int tc_calls_run(struct tc_output *out, struct tc_calls *calls, struct tc_stack 
 	stream->written += (uint64_t)(next - stream->next);
 	stream->next = next;
 	return ret;
+}
+
+int tc_calls_run(struct tc_output *out, struct tc_calls *calls, struct tc_stack *stack,
+		 struct tc_stream *stream, uint64_t limit)
+{
+	return out->sink.timings ? run_plain(out, calls, stack, stream, limit, true) :
+				   run_plain(out, calls, stack, stream, limit, false);
 }
 
 void tc_stack_set_arg(struct tc_stack *stack, uint64_t arg)

@@ -67,7 +67,7 @@ int tc_decoder_run(struct tc_decoder *decoder, uint64_t threshold_ns, const stru
 	tc_threads_reset(&decoder->threads);
 	decoder->line = &run.out.line;
 	tc_trace_begin_pass(decoder->trace);
-	ret = tc_merge(&run);
+	ret = tc_merge(&run) ?: tc_output_timings(&run.out);
 	decoder->line = NULL;
 	if (ret == -ENOMEM && tc_functions_are_full(&decoder->functions))
 		ret = tc_fail(error, -E2BIG, "%s is over the limit of %u different functions",

@@ -58,11 +58,7 @@ struct tc_call {
 	/* How many of the thread's calls, marks, snapshots and gaps just before lie inside. */
 	uint64_t nr_inside;
 	uint64_t arg;
-	/*
-	 * A counter that is the sink's to change, one for each function in each thread, and its
-	 * value when this call began. The difference is what the function's calls inside this
-	 * one added, which tells recursion. A replay has neither.
-	 */
+	/* For tc_call_timing(), which a replay does not allow. */
 	uint64_t *tally;
 	uint64_t tally_at_start;
 	uint32_t cpu; /* at its start */
@@ -70,6 +66,22 @@ struct tc_call {
 	enum tc_call_end end;
 	bool has_arg;
 };
+
+/* What a call adds to its function's figures. */
+struct tc_timing {
+	uint64_t dur_ns, self_ns;
+	uint64_t nested_ns; /* in the same function's calls inside, of those that were timed */
+	uint32_t function;  /* its index */
+};
+
+/* Call it once at most, from the sink. The tally is the function's time on the thread's stack. */
+static inline struct tc_timing tc_call_timing(const struct tc_call *call)
+{
+	const uint64_t nested_ns = *call->tally - call->tally_at_start;
+
+	*call->tally = call->tally_at_start + call->dur_ns;
+	return (struct tc_timing){ call->dur_ns, call->self_ns, nested_ns, call->function->index };
+}
 
 struct tc_mark {
 	const struct tc_thread *thread;
@@ -149,6 +161,8 @@ struct tc_sink {
 	int (*gap)(void *context, const struct tc_gap *gap);
 	int (*sched)(void *context, const struct tc_sched *sched);
 	int (*branches)(void *context, const struct tc_branches *branches);
+	/* If set, most calls without flags come here and not to call(): faster, but late. */
+	int (*timings)(void *context, const struct tc_timing *timings, size_t count);
 };
 
 /* kept + rewound + overwritten + dropped is every event that the writers saw. */

@@ -94,3 +94,11 @@ const char *tc_occasion_name(enum tracecore_occasion occasion)
 
 	return occasion < TC_ARRAY_SIZE(names) ? names[occasion] : "unknown";
 }
+
+int tc_output_timings(struct tc_output *out)
+{
+	const size_t count = out->nr_timings;
+
+	out->nr_timings = 0;
+	return count ? out->sink.timings(out->sink.context, out->timings, count) : 0;
+}

@@ -23,6 +23,8 @@ struct tc_output {
 	uint64_t sched_ns;  /* of the last scheduling event */
 	uint32_t nr_frames; /* counted against TC_DECODE_FRAMES_MAX */
 	struct tc_decode_totals totals;
+	size_t nr_timings;
+	struct tc_timing timings[256]; /* on their way to the sink */
 };
 
 /* Each returns the sink's result. @at is the thread's present, or NULL for a whole CPU's gap. */
@@ -31,6 +33,7 @@ int tc_output_branches(struct tc_output *out, struct tc_point *at,
 		       const struct tc_branches *branches);
 int tc_output_gap(struct tc_output *out, struct tc_point *at, const struct tc_gap *gap);
 int tc_output_sched(struct tc_output *out, struct tc_sched *sched);
+int tc_output_timings(struct tc_output *out);
 
 /* Counts @events that ended at @end_ns. Returns false if they were not asked for. */
 static inline bool tc_output_admit(struct tc_output *out, uint64_t end_ns, unsigned int events)

@@ -4,6 +4,7 @@
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
 
 #define STATE_WORD (offsetof(struct tracecore_block, state) / sizeof(uint64_t))
 #define TSC_WORD (offsetof(struct tracecore_block, tsc) / sizeof(uint64_t))
@@ -170,31 +171,32 @@ bool tc_joiner_fill(struct tc_joiner *joiner, uint64_t *words)
 	const uint8_t *high = joiner->next[TC_COLUMN_TICKS_HIGH];
 	const uint8_t *heads = joiner->next[TC_COLUMN_HEADS];
 	size_t nr_heads = (joiner->end[TC_COLUMN_HEADS] - heads) / sizeof(uint32_t);
-	size_t i, available = joiner->end[TC_COLUMN_TICKS_LOW] - low;
+	size_t i, stop, available = joiner->end[TC_COLUMN_TICKS_LOW] - low;
 	uint32_t time = (uint32_t)joiner->header[TSC_WORD];
 
 	words = mempcpy(words, joiner->header, sizeof(joiner->header));
-	for (i = 0; words < end && i < available; i++) {
+	/* Only a payload brings the end nearer than one record a word would. */
+	stop = MIN(available, (size_t)(end - words));
+	for (i = 0; i < stop; i++) {
 		uint32_t head, ticks = low[i] | high[i] << 8;
-		uint64_t record;
 		uint16_t code;
 
 		memcpy(&code, codes + i * sizeof(code), sizeof(code));
-		if (code >= nr_heads)
+		if (__builtin_expect(code >= nr_heads, 0))
 			return false;
 		memcpy(&head, heads + code * sizeof(head), sizeof(head));
 		if (__builtin_expect(ticks == TC_TICKS_LONG, 0) &&
 		    !take(joiner, TC_COLUMN_LONG_TICKS, &ticks, sizeof(ticks)))
 			return false;
 		time += ticks;
-		record = (uint64_t)head << 32 | time;
-		*words++ = record;
-		if (__builtin_expect(tracecore_record_kind(record) == TRACECORE_EXTENDED, 0)) {
-			size_t count = payload_words(record, end - words);
+		*words++ = (uint64_t)head << 32 | time;
+		if (__builtin_expect(head >= tracecore_record(TRACECORE_EXTENDED, 0, 0) >> 32, 0)) {
+			size_t count = payload_words(words[-1], end - words);
 
 			if (!take(joiner, TC_COLUMN_PAYLOADS, words, count * sizeof(*words)))
 				return false;
 			words += count;
+			stop = MIN(available, i + 1 + (size_t)(end - words));
 		}
 	}
 	joiner->next[TC_COLUMN_CODES] += i * sizeof(uint16_t);
