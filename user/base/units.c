@@ -10,7 +10,6 @@
 
 #include "base/array.h"
 
-#define SECOND 1000000000ull
 #define FRACTION_LIMIT 1000000000000000000ull
 
 struct unit {
@@ -35,9 +34,9 @@ static const struct unit time_units[] = {
 	/* The micro sign and the Greek mu look the same, and keyboards give either. */
 	{ 1000, { "us", "usec", "usecs", "\u00b5s", "\u03bcs", "\u00b5sec", "\u03bcsec" } },
 	{ 1000000, { "ms", "msec", "msecs" } },
-	{ SECOND, { "s", "sec", "secs", "second", "seconds" } },
-	{ 60 * SECOND, { "m", "min", "mins", "minute", "minutes" } },
-	{ 3600 * SECOND, { "h", "hr", "hour", "hours" } },
+	{ TC_NS_PER_SECOND, { "s", "sec", "secs", "second", "seconds" } },
+	{ 60 * TC_NS_PER_SECOND, { "m", "min", "mins", "minute", "minutes" } },
+	{ 3600 * TC_NS_PER_SECOND, { "h", "hr", "hour", "hours" } },
 	{ 0 },
 };
 

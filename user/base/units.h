@@ -7,6 +7,8 @@
 
 #include "base/error.h"
 
+#define TC_NS_PER_SECOND UINT64_C(1000000000)
+
 /* "0", "5us", "5 µs", "1.5MS", "2min". A fraction of a nanosecond rounds up. */
 int tc_duration_parse(const char *text, uint64_t *ns, struct tc_error *error);
 /* "4096", "8M", "8MiB", "1.5 gb". Every unit is a power of 1024. */

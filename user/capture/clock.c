@@ -4,7 +4,8 @@
 #include <time.h>
 #include <x86intrin.h>
 
-#define NS_PER_SECOND 1000000000ull
+#include "base/units.h"
+
 #define SAMPLES 16
 #define CALIBRATION_NS 5000000
 
@@ -13,7 +14,7 @@ static uint64_t read_ns(clockid_t id)
 	struct timespec now;
 
 	clock_gettime(id, &now);
-	return now.tv_sec * NS_PER_SECOND + now.tv_nsec;
+	return now.tv_sec * TC_NS_PER_SECOND + now.tv_nsec;
 }
 
 static uint64_t read_tsc(void)
@@ -58,6 +59,6 @@ void tc_clock_calibrate(struct tc_clock *clock)
 		nanosleep(&pause, NULL);
 		tc_clock_sample(clock);
 	} while (clock->mono_ns - first.mono_ns < CALIBRATION_NS);
-	clock->hz = (unsigned __int128)(clock->tsc - first.tsc) * NS_PER_SECOND /
+	clock->hz = (unsigned __int128)(clock->tsc - first.tsc) * TC_NS_PER_SECOND /
 		    (clock->mono_ns - first.mono_ns);
 }

@@ -3,7 +3,10 @@
 
 #include <stdlib.h>
 #include <sys/epoll.h>
+#include <sys/timerfd.h>
 #include <unistd.h>
+
+#include "base/units.h"
 
 int tc_loop_init(struct tc_loop *loop, struct tc_error *error)
 {
@@ -35,6 +38,47 @@ void tc_loop_remove(struct tc_loop *loop, struct tc_watch *watch)
 	close(watch->fd);
 	TAILQ_REMOVE(&loop->watches, watch, link);
 	free(watch);
+}
+
+struct tc_watch *tc_loop_add_timer(struct tc_loop *loop, void (*ready)(struct tc_watch *timer),
+				   void *context)
+{
+	const int fd = timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC | TFD_NONBLOCK);
+
+	return fd < 0 ? NULL : tc_loop_add(loop, fd, ready, context);
+}
+
+static void set_timer(struct tc_watch *timer, int flags, uint64_t ns, bool repeats)
+{
+	const struct timespec time = { (time_t)(ns / TC_NS_PER_SECOND),
+				       (long)(ns % TC_NS_PER_SECOND) };
+	struct itimerspec setting = { .it_value = time };
+
+	if (repeats)
+		setting.it_interval = time;
+	timerfd_settime(timer->fd, flags, &setting, NULL);
+}
+
+void tc_timer_after(struct tc_watch *timer, uint64_t ns)
+{
+	set_timer(timer, 0, ns, false);
+}
+
+void tc_timer_every(struct tc_watch *timer, uint64_t ns)
+{
+	set_timer(timer, 0, ns, true);
+}
+
+void tc_timer_at(struct tc_watch *timer, uint64_t mono_ns)
+{
+	set_timer(timer, TFD_TIMER_ABSTIME, mono_ns, false);
+}
+
+bool tc_timer_take(struct tc_watch *timer)
+{
+	uint64_t expirations;
+
+	return read(timer->fd, &expirations, sizeof(expirations)) > 0;
 }
 
 int tc_loop_run(struct tc_loop *loop, struct tc_error *error)

@@ -4,6 +4,7 @@
 #define TC_CAPTURE_LOOP_H
 
 #include <stdbool.h>
+#include <stdint.h>
 #include <sys/queue.h>
 
 #include "base/error.h"
@@ -28,6 +29,16 @@ int tc_loop_init(struct tc_loop *loop, struct tc_error *error);
 struct tc_watch *tc_loop_add(struct tc_loop *loop, int fd, void (*ready)(struct tc_watch *watch),
 			     void *context);
 void tc_loop_remove(struct tc_loop *loop, struct tc_watch *watch);
+
+/* A watch that is ready when its timer expires, which none does until it is set. Fails likewise. */
+struct tc_watch *tc_loop_add_timer(struct tc_loop *loop, void (*ready)(struct tc_watch *timer),
+				   void *context);
+/* Each replaces the timer's setting, and any expiry that was not taken. 0 stops it. */
+void tc_timer_after(struct tc_watch *timer, uint64_t ns);
+void tc_timer_every(struct tc_watch *timer, uint64_t ns);
+void tc_timer_at(struct tc_watch *timer, uint64_t mono_ns);
+/* Returns false if the timer has not expired since it was set or last taken. */
+bool tc_timer_take(struct tc_watch *timer);
 
 /* Returns once a handler sets @loop->done. */
 int tc_loop_run(struct tc_loop *loop, struct tc_error *error);

@@ -5,9 +5,9 @@
 #include <string.h>
 #include <sys/param.h>
 
+#include "base/units.h"
 #include "capture/clock.h"
 
-#define NS_PER_SECOND 1000000000ll
 #define HIGH_HALF 0xffffffff00000000ull
 /* NTP slews by a twelfth at most. A rate further off than this spans a suspend. */
 #define RATE_TOLERANCE_DIVISOR 8
@@ -82,12 +82,12 @@ static uint64_t interpolate(struct tc_restamp *restamp, uint64_t mono_ns)
 		const __int128 ticks = (int64_t)(from[1].tsc - from->tsc);
 		const __int128 ns = from[1].mono_ns - from->mono_ns;
 		const __int128 expected = ns * restamp->hz;
-		const __int128 excess = ticks * NS_PER_SECOND - expected;
+		const __int128 excess = ticks * TC_NS_PER_SECOND - expected;
 
 		if (MAX(excess, -excess) <= expected / RATE_TOLERANCE_DIVISOR)
 			return from->tsc + (uint64_t)(since * ticks / ns);
 	}
-	return from->tsc + (uint64_t)(since * restamp->hz / NS_PER_SECOND);
+	return from->tsc + (uint64_t)(since * restamp->hz / TC_NS_PER_SECOND);
 }
 
 uint64_t tc_restamp_tsc(struct tc_restamp *restamp, uint64_t mono_ns)

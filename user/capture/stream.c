@@ -6,7 +6,6 @@
 #include <stdlib.h>
 #include <sys/mman.h>
 #include <sys/param.h>
-#include <sys/timerfd.h>
 #include <unistd.h>
 
 #include "capture/clock.h"
@@ -70,13 +69,6 @@ static void request_flush(struct tc_stream_queue *queue, uint64_t complete_ns)
 	}
 }
 
-static void arm(const struct tc_streamer *streamer)
-{
-	const struct itimerspec once = { .it_value.tv_nsec = streamer->period_ns };
-
-	timerfd_settime(streamer->timer->fd, 0, &once, NULL);
-}
-
 static void stop_polling(struct tc_streamer *streamer)
 {
 	if (!streamer->timer)
@@ -110,7 +102,7 @@ static void tick(struct tc_watch *timer)
 	else if (round.fullness > FULLNESS_HIGH)
 		streamer->period_ns /= 4;
 	streamer->period_ns = MIN(MAX(streamer->period_ns, PERIOD_MIN_NS), PERIOD_MAX_NS);
-	arm(streamer);
+	tc_timer_after(streamer->timer, streamer->period_ns);
 }
 
 int tc_streamer_open(struct tc_streamer **result, const struct tc_capture_options *options,
@@ -173,7 +165,7 @@ int tc_streamer_start(struct tc_streamer *streamer, struct tc_source *kernel,
 		      struct tc_programs *programs, struct tc_mappings *mappings,
 		      struct tc_loop *loop, struct tc_error *error)
 {
-	int result, fd;
+	int result;
 
 	if (!kernel->ops->stream)
 		return tc_fail(error, -EOPNOTSUPP,
@@ -186,12 +178,11 @@ int tc_streamer_start(struct tc_streamer *streamer, struct tc_source *kernel,
 	if (result)
 		return result;
 	streamer->hz = tc_trace_meta(streamer->writer.head)->clock.hz;
-	fd = timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC | TFD_NONBLOCK);
-	streamer->timer = fd < 0 ? NULL : tc_loop_add(loop, fd, tick, streamer);
+	streamer->timer = tc_loop_add_timer(loop, tick, streamer);
 	if (!streamer->timer)
 		return tc_fail_errno(error, "cannot make the stream's timer");
 	streamer->period_ns = PERIOD_MIN_NS;
-	arm(streamer);
+	tc_timer_after(streamer->timer, streamer->period_ns);
 	tc_programs_set_stream(programs, &streamer->writer.queue);
 	return tc_parts_begin(&streamer->writer.parts, error) ?: start_thread(streamer, error);
 }

@@ -10,9 +10,9 @@
 #include <string.h>
 #include <sys/param.h>
 
+#include "base/units.h"
 #include "capture/stream_queue.h"
 
-#define NS_PER_SECOND 1000000000
 #define TASK_WORDS (1 + sizeof(struct tracecore_task) / 8)
 #define STATE_WORDS_MASK 0xffffull
 
@@ -60,8 +60,8 @@ static size_t resume(struct tracecore_block *header, struct tracecore_block *blo
 	header->tsc = end.tsc;
 	header->mono_ns = 0;
 	if (anchor.mono_ns && end.tsc >= anchor.tsc)
-		header->mono_ns = anchor.mono_ns +
-				  (uint64_t)(uint32_t)(end.tsc - anchor.tsc) * NS_PER_SECOND / hz;
+		header->mono_ns = anchor.mono_ns + (uint64_t)(uint32_t)(end.tsc - anchor.tsc) *
+							   TC_NS_PER_SECOND / hz;
 	return task;
 }
 

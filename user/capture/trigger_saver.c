@@ -7,17 +7,16 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/socket.h>
-#include <sys/timerfd.h>
 #include <unistd.h>
 
 #include "base/outfile.h"
+#include "base/units.h"
 #include "capture/clock.h"
 #include "capture/trigger_deaths.h"
 #include "capture/trigger_files.h"
 #include "capture/trigger_plan.h"
 #include "capture/trigger_writer.h"
 
-#define NS_PER_SECOND 1000000000
 /* Recording goes on for this long before a firing is saved, if rings are of at least this size. */
 #define AFTERMATH_NS 10000000
 #define AFTERMATH_RING_BYTES (4u << 20)
@@ -54,15 +53,7 @@ struct tc_saver {
 
 static uint64_t ticks_to_ns(const struct tc_saver *saver, uint64_t ticks)
 {
-	return (unsigned __int128)ticks * NS_PER_SECOND / saver->clock.hz;
-}
-
-static void set_timer(const struct tc_watch *timer, uint64_t ns)
-{
-	const struct itimerspec when = { .it_value = { (time_t)(ns / NS_PER_SECOND),
-						       (long)(ns % NS_PER_SECOND) } };
-
-	timerfd_settime(timer->fd, 0, &when, NULL);
+	return (unsigned __int128)ticks * TC_NS_PER_SECOND / saver->clock.hz;
 }
 
 static void remove_watch(struct tc_saver *saver, struct tc_watch **watch)
@@ -150,7 +141,7 @@ static void begin_jobs(struct tc_saver *saver)
 
 static void on_job_timer(struct tc_watch *timer)
 {
-	set_timer(timer, 0);
+	tc_timer_after(timer, 0);
 	begin_jobs(timer->context);
 }
 
@@ -209,7 +200,7 @@ static void fire(void *context, const struct tc_firing *firing, int waiter)
 	describe(saver, job);
 	saver->last_tsc = firing->tsc;
 	if (waiter >= 0 || !timer_runs)
-		set_timer(saver->job_timer, waiter >= 0 ? 1 : saver->aftermath_ns);
+		tc_timer_after(saver->job_timer, waiter >= 0 ? 1 : saver->aftermath_ns);
 }
 
 /* Our own waiting and writing make slow syscalls too. */
@@ -262,7 +253,7 @@ static void on_kernel_firing(struct tc_watch *watch)
 		return;
 	remove_watch(saver, &saver->kernel_watch);
 	if (!is_capped(saver))
-		set_timer(saver->rest_timer, interval - since);
+		tc_timer_after(saver->rest_timer, interval - since);
 }
 
 static struct tc_watch *add_watch(struct tc_saver *saver, int fd,
@@ -283,9 +274,9 @@ static void on_rest_timer(struct tc_watch *timer)
 {
 	struct tc_saver *saver = timer->context;
 
-	set_timer(timer, 0);
+	tc_timer_after(timer, 0);
 	if (saver->kernel && !watch_kernel(saver))
-		set_timer(timer, NS_PER_SECOND);
+		tc_timer_after(timer, TC_NS_PER_SECOND);
 }
 
 void tc_saver_mark(struct tc_saver *saver, const struct tc_source_mark *mark)
@@ -390,10 +381,8 @@ int tc_saver_start(struct tc_saver *saver, const struct tc_capture_options *opti
 		return result;
 	saver->aftermath_ns = status->ring_bytes >= AFTERMATH_RING_BYTES ? AFTERMATH_NS : 1;
 	saver->kernel = kernel->ops->take_firing && options->triggers.count ? kernel : NULL;
-	saver->job_timer = add_watch(saver, timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC),
-				     on_job_timer);
-	saver->rest_timer = add_watch(saver, timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC),
-				      on_rest_timer);
+	saver->job_timer = tc_loop_add_timer(saver->setup.loop, on_job_timer, saver);
+	saver->rest_timer = tc_loop_add_timer(saver->setup.loop, on_rest_timer, saver);
 	if (!saver->job_timer || !saver->rest_timer || (saver->kernel && !watch_kernel(saver)))
 		return tc_fail_errno(error, "cannot watch for triggers");
 	if (status->source != TC_SOURCE_NONE)

@@ -9,8 +9,6 @@
 #include "cli/commands.h"
 #include "cli/reading.h"
 
-#define SECOND UINT64_C(1000000000)
-
 struct options {
 	struct tc_filter filter;
 	struct tc_import_options import;
@@ -80,7 +78,7 @@ static int print_interval(void *context, const struct tc_interval *interval)
 	const struct printer *printer = context;
 	const uint64_t start = interval->start_ns - printer->first_ns;
 
-	printf("%4" PRIu64 ".%09" PRIu64, start / SECOND, start % SECOND);
+	printf("%4" PRIu64 ".%09" PRIu64, start / TC_NS_PER_SECOND, start % TC_NS_PER_SECOND);
 	if (interval->kind == TC_EXECUTION_NONE)
 		printf("%4s", "");
 	else

@@ -6,9 +6,8 @@
 #include <sys/param.h>
 
 #include "base/text.h"
+#include "base/units.h"
 #include "import/pt/flow.h"
-
-#define SECOND 1000000000
 
 struct printer {
 	const struct tc_pt_capture *capture;
@@ -48,7 +47,8 @@ static int format_text_start(struct printer *printer)
 	if (printer->headed != printer->thread)
 		print_heading(printer);
 	if (printer->tsc)
-		snprintf(time, sizeof(time), "~%" PRIu64 ".%09" PRIu64, ns / SECOND, ns % SECOND);
+		snprintf(time, sizeof(time), "~%" PRIu64 ".%09" PRIu64, ns / TC_NS_PER_SECOND,
+			 ns % TC_NS_PER_SECOND);
 	if (printer->cpu != TC_PT_NONE)
 		snprintf(cpu, sizeof(cpu), "%" PRIu32, printer->cpu);
 	return snprintf(printer->start, sizeof(printer->start), "%14s %3s ", time, cpu);

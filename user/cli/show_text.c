@@ -12,7 +12,6 @@
 /* Deeper calls state their level instead, so that recursion does not square the output. */
 #define MAX_INDENT 32
 #define MAX_EVENT_BYTES 32
-#define SECOND 1000000000
 
 #define PLAIN "\033[0m"
 #define BOLD "\033[1m"
@@ -66,11 +65,12 @@ static void print_start(struct tc_show_text *text, const struct tc_thread *threa
 	ns = early ? text->first_ns - ns : ns - text->first_ns;
 	paint(text, DIM);
 	if (early)
-		tc_line_printf(&text->line, "%4.0f", -(double)(ns - ns % SECOND) / SECOND);
+		tc_line_printf(&text->line, "%4.0f",
+			       -(double)(ns - ns % TC_NS_PER_SECOND) / TC_NS_PER_SECOND);
 	else
-		tc_line_padded(&text->line, ns / SECOND, 4, ' ');
+		tc_line_padded(&text->line, ns / TC_NS_PER_SECOND, 4, ' ');
 	tc_line_put(&text->line, ".");
-	tc_line_padded(&text->line, ns % SECOND, 9, '0');
+	tc_line_padded(&text->line, ns % TC_NS_PER_SECOND, 9, '0');
 	tc_line_put(&text->line, " ");
 	tc_line_padded(&text->line, cpu, 3, ' ');
 	tc_line_put(&text->line, " ");

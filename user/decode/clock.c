@@ -1,7 +1,8 @@
 // SPDX-License-Identifier: MIT
 #include "decode/clock.h"
 
-#define NS_PER_SECOND 1000000000ull
+#include "base/units.h"
+
 /* These bounds keep the multiplier within 64 bits, and every time within 63. */
 #define HZ_MIN 1000000ull
 #define HZ_MAX (1ull << 34)
@@ -19,12 +20,12 @@ static bool is_usable(const struct tc_clock *clock)
 
 bool tc_timeline_init(struct tc_timeline *line, const struct tc_clock *clock)
 {
-	static const struct tc_clock ticks_as_ns = { .hz = NS_PER_SECOND };
+	static const struct tc_clock ticks_as_ns = { .hz = TC_NS_PER_SECOND };
 	const struct tc_clock *used = is_usable(clock) ? clock : &ticks_as_ns;
 	/* Tick 0 lies whole seconds before the anchor, so that both round alike. */
-	const uint64_t anchor = used->hz * tc_earlier(used->mono_ns / NS_PER_SECOND + 1,
+	const uint64_t anchor = used->hz * tc_earlier(used->mono_ns / TC_NS_PER_SECOND + 1,
 						      SECONDS_BEFORE_ANCHOR);
-	const unsigned __int128 second = (unsigned __int128)NS_PER_SECOND << TC_TIMELINE_SHIFT;
+	const unsigned __int128 second = (unsigned __int128)TC_NS_PER_SECOND << TC_TIMELINE_SHIFT;
 
 	*line = (struct tc_timeline){
 		.hz = used->hz,

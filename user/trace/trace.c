@@ -3,9 +3,8 @@
 
 #include <string.h>
 
+#include "base/units.h"
 #include "trace/format.h"
-
-#define NS_PER_SECOND 1000000000u
 
 const char *tc_layer_name(enum tc_layer layer)
 {
@@ -20,8 +19,8 @@ const char *tc_layer_name(enum tc_layer layer)
 
 uint64_t tc_clock_ticks(const struct tc_clock *clock, uint64_t ns)
 {
-	unsigned __int128 ticks = ((unsigned __int128)ns * clock->hz + NS_PER_SECOND - 1) /
-				  NS_PER_SECOND;
+	unsigned __int128 ticks = ((unsigned __int128)ns * clock->hz + TC_NS_PER_SECOND - 1) /
+				  TC_NS_PER_SECOND;
 
 	return ticks > UINT64_MAX ? UINT64_MAX : (uint64_t)ticks;
 }

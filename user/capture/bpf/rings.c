@@ -7,7 +7,6 @@
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/param.h>
-#include <sys/timerfd.h>
 #include <unistd.h>
 
 #include "base/units.h"
@@ -188,9 +187,8 @@ int tc_bpf_rings_share(const struct tc_bpf_rings *rings, struct bpf_object *obje
 static void read_clocks(struct tc_watch *timer)
 {
 	struct tc_bpf_rings *rings = timer->context;
-	uint64_t expirations;
 
-	if (read(timer->fd, &expirations, sizeof(expirations)) > 0)
+	if (tc_timer_take(timer))
 		tc_restamp_sample(&rings->restamp);
 }
 
@@ -215,13 +213,11 @@ static int make_taps(struct tc_bpf_rings *rings)
 
 int tc_bpf_rings_start(struct tc_bpf_rings *rings, struct tc_loop *loop, struct tc_error *error)
 {
-	const struct itimerspec period = { { 0, READING_PERIOD_NS }, { 0, READING_PERIOD_NS } };
-	const int timer = timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC | TFD_NONBLOCK);
-
 	rings->loop = loop;
-	rings->timer = timer < 0 ? NULL : tc_loop_add(loop, timer, read_clocks, rings);
-	if (!rings->timer || timerfd_settime(timer, 0, &period, NULL))
+	rings->timer = tc_loop_add_timer(loop, read_clocks, rings);
+	if (!rings->timer)
 		return tc_fail_errno(error, "cannot set a timer");
+	tc_timer_every(rings->timer, READING_PERIOD_NS);
 	tc_clock_calibrate(&rings->clock);
 	rings->restamp.hz = rings->clock.hz;
 	rings->restamp.live = true;

@@ -4,14 +4,13 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "base/units.h"
 #include "capture/bpf/hooks.h"
 #include "capture/bpf/load.h"
 #include "capture/note.h"
 #include "capture/source.h"
 #include "capture/trigger_kernel.h"
 #include "events.skel.h"
-
-#define NS_PER_SECOND 1000000000ull
 
 struct bpf_source {
 	struct tc_source source;
@@ -190,7 +189,7 @@ static int set_triggers(struct bpf_source *bpf, const struct tc_capture_options 
 	if (!bpf->firings)
 		return tc_fail_errno(error, "cannot map BPF's firings");
 	/* The programs' ticks are nanoseconds. */
-	bpf->note->clock.hz = NS_PER_SECOND;
+	bpf->note->clock.hz = TC_NS_PER_SECOND;
 	result = tc_triggers_kernel_watches(&options->triggers, bpf->note, &watches, error);
 	for (size_t i = 0; !result && i < watches.count; i++) {
 		if (bpf_map_update_elem(limits, &watches.items[i].id, &watches.items[i].ticks, 0))

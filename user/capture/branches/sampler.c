@@ -5,16 +5,16 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/param.h>
-#include <sys/timerfd.h>
+#include <time.h>
 #include <unistd.h>
 
+#include "base/units.h"
 #include "capture/branches/family.h"
 #include "capture/branches/follow.h"
 #include "capture/branches/hold.h"
 #include "capture/clock.h"
 #include "capture/lbr.h"
 
-#define NS_PER_SECOND 1000000000ull
 /* Looking for running threads gets at most one part in this many of a CPU. */
 #define SCAN_SHARE 20
 /* At the end, how long a held thread gets to come to its stop; then as long again, hurried. */
@@ -168,7 +168,7 @@ static uint64_t cpu_time_ns(void)
 	struct timespec now;
 
 	clock_gettime(CLOCK_THREAD_CPUTIME_ID, &now);
-	return now.tv_sec * NS_PER_SECOND + now.tv_nsec;
+	return now.tv_sec * TC_NS_PER_SECOND + now.tv_nsec;
 }
 
 static void scan(struct tc_sampler *sampler)
@@ -186,11 +186,8 @@ static void arm_timer(struct tc_sampler *sampler)
 {
 	const size_t nr_busy = MAX(MIN(sampler->family.running.count, sampler->nr_cpus), 1);
 	const uint64_t mean_ns = sampler->period_ns / nr_busy;
-	const uint64_t ns = mean_ns / 2 + nrand48(sampler->random) % mean_ns;
-	const struct itimerspec when = { .it_value = { (time_t)(ns / NS_PER_SECOND),
-						       (long)(ns % NS_PER_SECOND) } };
 
-	timerfd_settime(sampler->timer->fd, 0, &when, NULL);
+	tc_timer_after(sampler->timer, mean_ns / 2 + nrand48(sampler->random) % mean_ns);
 }
 
 static void tick(struct tc_watch *watch)
@@ -242,7 +239,7 @@ int tc_sampler_new(struct tc_sampler **result, const struct tc_capture_options *
 		return tc_fail_memory(error);
 	*result = sampler;
 	sampler->loop = loop;
-	sampler->period_ns = NS_PER_SECOND / (options->branch_hz ?: TC_BRANCH_HZ_DEFAULT);
+	sampler->period_ns = TC_NS_PER_SECOND / (options->branch_hz ?: TC_BRANCH_HZ_DEFAULT);
 	sampler->nr_cpus = sched_getaffinity(0, sizeof(cpus), &cpus) ? CPU_SETSIZE :
 								       CPU_COUNT(&cpus);
 	sampler->random[1] = getpid();
@@ -253,15 +250,12 @@ int tc_sampler_new(struct tc_sampler **result, const struct tc_capture_options *
 
 int tc_sampler_start(struct tc_sampler *sampler, pid_t command, struct tc_error *error)
 {
-	int fd;
-
 	if (!sampler)
 		return 0;
 	sampler->command = command;
 	if (tc_family_add(&sampler->family, command))
 		return tc_fail_errno(error, "--branches cannot read /proc/%d", command);
-	fd = timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC | TFD_NONBLOCK);
-	sampler->timer = fd < 0 ? NULL : tc_loop_add(sampler->loop, fd, tick, sampler);
+	sampler->timer = tc_loop_add_timer(sampler->loop, tick, sampler);
 	if (!sampler->timer)
 		return tc_fail_errno(error, "cannot make a timer");
 	arm_timer(sampler);

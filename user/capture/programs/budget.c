@@ -3,7 +3,6 @@
 #include <fcntl.h>
 #include <stdlib.h>
 #include <sys/param.h>
-#include <sys/timerfd.h>
 #include <unistd.h>
 
 #include "capture/programs/state.h"
@@ -145,24 +144,17 @@ static bool could_outgrow(const struct tc_programs *programs)
 
 static void tick(struct tc_watch *timer)
 {
-	uint64_t expirations;
-
-	if (read(timer->fd, &expirations, sizeof(expirations)) > 0)
+	if (tc_timer_take(timer))
 		tc_programs_sweep(timer->context);
 }
 
 void tc_budget_watch(struct tc_programs *programs)
 {
-	const struct itimerspec period = { { 0, TICK_NS }, { 0, TICK_NS } };
-	int fd;
-
 	if (programs->timer || !could_outgrow(programs))
 		return;
-	fd = timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC | TFD_NONBLOCK);
-	if (fd < 0)
-		return;
-	timerfd_settime(fd, 0, &period, NULL);
-	programs->timer = tc_loop_add(programs->loop, fd, tick, programs);
+	programs->timer = tc_loop_add_timer(programs->loop, tick, programs);
+	if (programs->timer)
+		tc_timer_every(programs->timer, TICK_NS);
 }
 
 void tc_budget_enforce(struct tc_programs *programs)

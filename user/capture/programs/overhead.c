@@ -12,18 +12,17 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/param.h>
-#include <sys/timerfd.h>
 #include <time.h>
 #include <unistd.h>
 #include <x86intrin.h>
 
+#include "base/units.h"
 #include "capture/clock.h"
 #include "capture/overhead_sample.h"
 #include "capture/programs/state.h"
 
 #define US 1000ull
 #define MS 1000000ull
-#define SECOND 1000000000ull
 
 #define RDTSC_PER_EVENT 1.3
 
@@ -31,7 +30,7 @@
 #define PERIOD_BUSY (16 * MS)  /* the longest, while the program uses the CPU */
 #define PERIOD_IDLE (256 * MS) /* and while it does not */
 #define PERIOD_PER_RING (50 * US)
-#define REST_MAX (4 * SECOND)
+#define REST_MAX (4 * TC_NS_PER_SECOND)
 
 /* Until events have cost this much, they are not worth a round. */
 #define COST_MIN (200 * US)
@@ -103,7 +102,7 @@ static void count_cpu(struct tc_program *program)
 
 	if (clock_getcpuclockid(program->pid, &clock) || clock_gettime(clock, &time))
 		return;
-	ns = time.tv_sec * SECOND + time.tv_nsec;
+	ns = time.tv_sec * TC_NS_PER_SECOND + time.tv_nsec;
 	if (program->cpu_ns && ns > program->cpu_ns) {
 		program->image->governor.cpu_ns += ns - program->cpu_ns;
 		program->image->governor.new_cpu_ns += ns - program->cpu_ns;
@@ -310,13 +309,10 @@ static void step(struct tc_programs *programs, struct tc_image *image)
 
 static void wake_by(struct tc_overhead *overhead, uint64_t ns)
 {
-	const struct itimerspec when = { .it_value = { (time_t)(ns / SECOND),
-						       (long)(ns % SECOND) } };
-
 	if (overhead->due_ns && overhead->due_ns <= ns)
 		return;
 	overhead->due_ns = ns;
-	timerfd_settime(overhead->timer->fd, TFD_TIMER_ABSTIME, &when, NULL);
+	tc_timer_at(overhead->timer, ns);
 }
 
 static void tick(struct tc_watch *timer)
@@ -324,9 +320,8 @@ static void tick(struct tc_watch *timer)
 	struct tc_programs *programs = timer->context;
 	struct tc_image *const first = TAILQ_FIRST(&programs->images), *image;
 	const uint64_t now = tc_clock_mono_ns();
-	uint64_t expirations;
 
-	if (read(timer->fd, &expirations, sizeof(expirations)) < 0)
+	if (!tc_timer_take(timer))
 		return;
 	programs->overhead.due_ns = 0;
 	for (image = first; image; image = TAILQ_NEXT(image, link))
@@ -347,10 +342,7 @@ static void tick(struct tc_watch *timer)
 
 static bool make_timer(struct tc_programs *programs)
 {
-	const int fd = timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC | TFD_NONBLOCK);
-
-	if (fd >= 0)
-		programs->overhead.timer = tc_loop_add(programs->loop, fd, tick, programs);
+	programs->overhead.timer = tc_loop_add_timer(programs->loop, tick, programs);
 	if (!programs->overhead.timer)
 		tc_programs_problem(programs,
 				    "--max-overhead has no effect: cannot make a timer: %s",

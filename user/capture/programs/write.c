@@ -5,11 +5,11 @@
 #include <string.h>
 #include <sys/param.h>
 
+#include "base/units.h"
 #include "capture/programs/state.h"
 
 /* Compressing is slow, and rings wrap while they wait for it. */
 #define FREEZE_BYTES (256u << 20)
-#define NS_PER_SECOND 1000000000
 
 typedef TC_ARRAY(struct tc_trace_name) name_list;
 
@@ -17,7 +17,8 @@ static uint64_t ns_of(const struct tc_clock *clock, uint64_t tsc)
 {
 	if (tsc < clock->tsc)
 		return clock->mono_ns;
-	return clock->mono_ns + (unsigned __int128)(tsc - clock->tsc) * NS_PER_SECOND / clock->hz;
+	return clock->mono_ns +
+	       (unsigned __int128)(tsc - clock->tsc) * TC_NS_PER_SECOND / clock->hz;
 }
 
 uint64_t tc_programs_end_ns(const struct tc_programs *programs)
