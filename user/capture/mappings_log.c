@@ -7,6 +7,7 @@
 #include <string.h>
 
 #include "base/array.h"
+#include "capture/proc.h"
 
 /* Forks in a row, with no exec between, that a mapping is followed through. */
 #define GENERATIONS_MAX 256
@@ -183,40 +184,25 @@ void tc_mappings_log_free(struct tc_mappings_log *log)
 	log->nr_events = 0;
 }
 
-/* A line is "START-END rwxp OFFSET DEVICE INODE PATH". Returns false unless it is named code. */
-static bool parse_line(char *line, struct tc_trace_mapping *mapping)
-{
-	char *at;
-
-	*strchrnul(line, '\n') = '\0';
-	mapping->start = strtoull(line, &at, 16);
-	if (*at != '-')
-		return false;
-	mapping->size = strtoull(at + 1, &at, 16) - mapping->start;
-	if (strlen(at) < sizeof(" rwxp") || at[3] != 'x')
-		return false;
-	mapping->offset = strtoull(at + sizeof(" rwxp"), &at, 16);
-	mapping->path = strpbrk(at, "/[");
-	return mapping->path;
-}
-
 int tc_mappings_of_process(uint32_t pid, tc_mapping_visitor *visit, void *context)
 {
-	struct tc_trace_mapping mapping = { .pid = pid, .build_id = "" };
-	char path[32], *line = NULL;
-	size_t size = 0;
+	FILE *maps = tc_proc_fopen((pid_t)pid, "maps");
+	struct tc_mapping line;
 	int result = 0;
-	FILE *maps;
 
-	snprintf(path, sizeof(path), "/proc/%u/maps", pid);
-	maps = fopen(path, "re");
 	if (!maps)
 		return 0;
-	while (!result && getline(&line, &size, maps) > 0) {
-		if (parse_line(line, &mapping))
+	while (!result && tc_proc_next_mapping(maps, &line)) {
+		const struct tc_trace_mapping mapping = { .pid = pid,
+							  .start = line.start,
+							  .size = line.end - line.start,
+							  .offset = line.offset,
+							  .path = line.path,
+							  .build_id = "" };
+
+		if (line.executable && (line.path[0] == '/' || line.path[0] == '['))
 			result = visit(context, &mapping);
 	}
-	free(line);
 	fclose(maps);
 	return result;
 }

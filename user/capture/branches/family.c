@@ -10,7 +10,7 @@
 #include <unistd.h>
 
 #include "capture/clock.h"
-#include "capture/programs/proc.h"
+#include "capture/proc.h"
 #include "symbols/debugfile.h"
 
 /* How long a library that takes the very place of another can go unnoticed. */

@@ -7,7 +7,7 @@
 #include <sys/wait.h>
 
 #include "base/error.h"
-#include "capture/programs/proc.h"
+#include "capture/proc.h"
 
 #define STOP_INTERRUPT (PTRACE_EVENT_STOP << 8 | SIGTRAP)
 #define STOP_SYSCALL (0x80 | SIGTRAP)

@@ -10,7 +10,7 @@
 #include <sys/vfs.h>
 #include <unistd.h>
 
-#include "capture/programs/proc.h"
+#include "capture/proc.h"
 #include "capture/programs/state.h"
 
 /* The file twice, its debug file and its root. */

@@ -11,7 +11,7 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "capture/programs/proc.h"
+#include "capture/proc.h"
 #include "capture/programs/state.h"
 
 #define ANCHORS_MAX 16

@@ -10,7 +10,7 @@
 #include <sys/sysinfo.h>
 #include <unistd.h>
 
-#include "capture/programs/proc.h"
+#include "capture/proc.h"
 #include "capture/programs/state.h"
 
 #define BLOCK_BYTES_MIN 4096u

@@ -7,7 +7,7 @@
 #include <unistd.h>
 
 #include "capture/channel.h"
-#include "capture/programs/proc.h"
+#include "capture/proc.h"
 #include "capture/programs/state.h"
 
 #define ANCHORS_MAX 16

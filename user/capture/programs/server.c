@@ -9,7 +9,7 @@
 #include <sys/un.h>
 #include <unistd.h>
 
-#include "capture/programs/proc.h"
+#include "capture/proc.h"
 #include "capture/programs/state.h"
 
 /* Connections that have yet to send their message. */

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-#include "capture/programs/proc.h"
+#include "capture/proc.h"
 
 #include <dirent.h>
 #include <fcntl.h>

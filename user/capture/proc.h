@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /* What /proc says about a process. Any of it may be gone by the next call. */
-#ifndef TC_CAPTURE_PROGRAMS_PROC_H
-#define TC_CAPTURE_PROGRAMS_PROC_H
+#ifndef TC_CAPTURE_PROC_H
+#define TC_CAPTURE_PROC_H
 
 #include <limits.h>
 #include <stdbool.h>
@@ -52,4 +52,4 @@ bool tc_proc_has_socket(pid_t pid, const char *address, size_t size);
 /* Whether it was started with @name set to @value. */
 bool tc_proc_has_variable(pid_t pid, const char *name, const char *value);
 
-#endif /* TC_CAPTURE_PROGRAMS_PROC_H */
+#endif /* TC_CAPTURE_PROC_H */
