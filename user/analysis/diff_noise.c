@@ -8,6 +8,7 @@
 #include <stdlib.h>
 
 #include "analysis/diff_internal.h"
+#include "base/order.h"
 
 /* A witness of the pace has this many calls in every run, and it takes this many witnesses. */
 #define WITNESS_CALLS 10
@@ -42,7 +43,7 @@ static int compare_doubles(const void *left, const void *right)
 {
 	const double a = *(const double *)left, b = *(const double *)right;
 
-	return (a > b) - (a < b);
+	return TC_ORDER(a, b);
 }
 
 /* Sorts @values. */

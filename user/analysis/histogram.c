@@ -4,6 +4,8 @@
 #include <errno.h>
 #include <stdlib.h>
 
+#include "base/order.h"
+
 #define FIRST_CAPACITY 4
 #define BUSY_CAPACITY 16
 #define SMALL_BYTES sizeof(struct tc_small_counts)
@@ -96,7 +98,7 @@ static int compare_buckets(const void *left, const void *right)
 {
 	const struct tc_bucket *a = left, *b = right;
 
-	return (a->low > b->low) - (a->low < b->low);
+	return TC_ORDER(a->low, b->low);
 }
 
 void tc_histogram_sort(struct tc_histogram *histogram)

@@ -3,6 +3,7 @@
 
 #include <stdlib.h>
 
+#include "base/order.h"
 #include "base/progress.h"
 
 #define NO_MATCH UINT64_MAX
@@ -61,7 +62,7 @@ static int compare_threads(const void *left, const void *right)
 		return a->pid < b->pid ? -1 : 1;
 	if (a->tid != b->tid)
 		return a->tid < b->tid ? -1 : 1;
-	return (a->index > b->index) - (a->index < b->index);
+	return TC_ORDER(a->index, b->index);
 }
 
 const struct tc_thread **tc_walk_threads(const struct tc_decoder *decoder)

@@ -7,6 +7,7 @@
 #include <stdlib.h>
 
 #include "analysis/why_internal.h"
+#include "base/order.h"
 
 /* How many switches back a CPU remembers who had it. */
 #define TURNS 1024
@@ -410,7 +411,7 @@ static int compare_spans(const void *left, const void *right)
 
 	if (a->thread != b->thread)
 		return a->thread->index < b->thread->index ? -1 : 1;
-	return (a->window.from_ns > b->window.from_ns) - (a->window.from_ns < b->window.from_ns);
+	return TC_ORDER(a->window.from_ns, b->window.from_ns);
 }
 
 static int watch(struct scan *scan, struct tc_span *spans, struct tc_span **order, size_t count)

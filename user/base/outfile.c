@@ -171,6 +171,19 @@ void tc_outfile_abort(struct tc_outfile *out)
 	*out = (struct tc_outfile){ .fd = -1 };
 }
 
+int tc_write_all(int fd, const void *data, size_t size)
+{
+	while (size) {
+		const ssize_t written = TEMP_FAILURE_RETRY(write(fd, data, size));
+
+		if (written < 0)
+			return -1;
+		data = (const char *)data + written;
+		size -= written;
+	}
+	return 0;
+}
+
 int tc_tempfile_open(struct tc_error *error)
 {
 	const char *directory = secure_getenv("TMPDIR");

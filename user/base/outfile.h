@@ -22,6 +22,9 @@ int tc_outfile_commit(struct tc_outfile *out, struct tc_error *error);
 /* Discards the file. Harmless after a failed open, a commit or another abort. */
 void tc_outfile_abort(struct tc_outfile *out);
 
+/* Returns 0, or -1 with errno set. */
+int tc_write_all(int fd, const void *data, size_t size);
+
 /* Returns the descriptor of an unlinked file in $TMPDIR, open for reading and writing. */
 int tc_tempfile_open(struct tc_error *error);
 

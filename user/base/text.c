@@ -86,6 +86,25 @@ bool tc_text_is_plain(const char *data, size_t size)
 	return all;
 }
 
+bool tc_text_is_word(const char *word, size_t length, const char *name)
+{
+	return !strncasecmp(word, name, length) && !name[length];
+}
+
+size_t tc_text_bom_length(const char *string)
+{
+	static const char mark[] = "\xef\xbb\xbf";
+
+	return strncmp(string, mark, strlen(mark)) ? 0 : strlen(mark);
+}
+
+void tc_text_hex(char *digits, const void *data, size_t size)
+{
+	*digits = '\0';
+	for (size_t i = 0; i < size; i++)
+		snprintf(digits + 2 * i, 3, "%02x", ((const uint8_t *)data)[i]);
+}
+
 void tc_text_write(FILE *out, const char *data, size_t size)
 {
 	write_escaped(out, (const unsigned char *)data, size, false);

@@ -21,6 +21,13 @@ void tc_text_print_json(FILE *out, const char *string);
 /* Whether @data is printable ASCII that neither of those would escape. */
 bool tc_text_is_plain(const char *data, size_t size);
 
+/* Whether the @length bytes at @word are @name, in any letter case. */
+bool tc_text_is_word(const char *word, size_t length, const char *name);
+/* The length of the byte order mark that @string starts with, or 0. */
+size_t tc_text_bom_length(const char *string);
+/* Stores a string of 2 * @size hex digits. */
+void tc_text_hex(char *digits, const void *data, size_t size);
+
 /* Finds the known word nearest to a misspelt one. Starts as { .typed = word }. */
 struct tc_nearest {
 	const char *typed;

@@ -7,6 +7,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "base/text.h"
 #include "base/units.h"
 #include "capture/device.h"
 #include "capture/functions.h"
@@ -27,11 +28,6 @@ static const struct {
 	[TRACECORE_LBR_AMD_V2] = { "amd-v2", "AMD LbrExtV2" },
 };
 
-static bool word_is(const char *word, size_t length, const char *name)
-{
-	return !strncasecmp(word, name, length) && !name[length];
-}
-
 /* A space ends a word, unless it stands after a colon or before a rate's unit. */
 static size_t word_length(const char *word)
 {
@@ -40,7 +36,8 @@ static size_t word_length(const char *word)
 	const size_t more = strcspn(next, "," SPACES);
 
 	if (length && more &&
-	    (word[length - 1] == ':' || word_is(next, more, "hz") || word_is(next, more, "khz")))
+	    (word[length - 1] == ':' || tc_text_is_word(next, more, "hz") ||
+	     tc_text_is_word(next, more, "khz")))
 		return next + more - word;
 	return length;
 }

@@ -17,6 +17,7 @@
 #include <unistd.h>
 
 #include "base/array.h"
+#include "base/text.h"
 #include "capture/mappings_log.h"
 #include "symbols/binary.h"
 #include "symbols/kallsyms.h"
@@ -70,8 +71,9 @@ static int take_map(struct tc_mappings_log *log, const union report *report, uin
 						  .path = report->map.path,
 						  .build_id = build_id };
 
-	for (size_t i = 0; has_id && i < MIN(report->map.build_id_size, BUILD_ID_MAX); i++)
-		snprintf(&build_id[2 * i], 3, "%02x", report->map.build_id[i]);
+	if (has_id)
+		tc_text_hex(build_id, report->map.build_id,
+			    MIN(report->map.build_id_size, BUILD_ID_MAX));
 	return strcmp(mapping.path, "//anon") != 0 ? tc_mappings_log_map(log, &mapping) : 0;
 }
 

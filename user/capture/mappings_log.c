@@ -7,6 +7,7 @@
 #include <string.h>
 
 #include "base/array.h"
+#include "base/order.h"
 #include "capture/proc.h"
 
 /* Forks in a row, with no exec between, that a mapping is followed through. */
@@ -45,7 +46,7 @@ static int by_worth(const void *a, const void *b)
 		return !x - !y;
 	x_end = x->exit_ns > x->begin_ns ? x->exit_ns : RUNNING - x->events.count;
 	y_end = y->exit_ns > y->begin_ns ? y->exit_ns : RUNNING - y->events.count;
-	return (x_end > y_end) - (x_end < y_end);
+	return TC_ORDER(x_end, y_end);
 }
 
 static void forget_half(struct tc_mappings_log *log)

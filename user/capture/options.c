@@ -14,6 +14,7 @@
 #include <sys/vfs.h>
 #include <unistd.h>
 
+#include "base/text.h"
 #include "base/units.h"
 #include "trace/trace.h"
 #include "uapi/device.h"
@@ -67,11 +68,6 @@ static int next_word(const char **word, int length)
 	return (int)strcspn(*word, separators);
 }
 
-static bool word_is(const char *word, int length, const char *name)
-{
-	return !strncasecmp(word, name, length) && !name[length];
-}
-
 const char *tc_capture_event_name(unsigned int bit)
 {
 	return bit < TC_ARRAY_SIZE(event_names) ? event_names[bit] : NULL;
@@ -80,10 +76,10 @@ const char *tc_capture_event_name(unsigned int bit)
 static uint32_t find_events(const char *word, int length)
 {
 	for (size_t i = 0; i < TC_ARRAY_SIZE(event_names); i++) {
-		if (word_is(word, length, event_names[i]))
+		if (tc_text_is_word(word, length, event_names[i]))
 			return 1u << i;
 	}
-	return word_is(word, length, "all") ? TC_EVENTS_ALL : 0;
+	return tc_text_is_word(word, length, "all") ? TC_EVENTS_ALL : 0;
 }
 
 int tc_capture_add_events(struct tc_capture_options *options, const char *list,
@@ -99,7 +95,7 @@ int tc_capture_add_events(struct tc_capture_options *options, const char *list,
 	for (; length; length = next_word(&list, length)) {
 		const uint32_t found = find_events(list, length);
 
-		if (word_is(list, length, "none"))
+		if (tc_text_is_word(list, length, "none"))
 			none = true;
 		else if (!found)
 			return tc_fail(error, -EINVAL, "unknown event '%.*s'; %s", length, list,
@@ -145,7 +141,7 @@ int tc_source_parse(const char *text, enum tc_source_kind *kind, struct tc_error
 	const bool alone = !next_word(&rest, length);
 
 	for (size_t i = 0; alone && i < TC_ARRAY_SIZE(source_names); i++) {
-		if (word_is(word, length, source_names[i])) {
+		if (tc_text_is_word(word, length, source_names[i])) {
 			*kind = (enum tc_source_kind)i;
 			return 0;
 		}

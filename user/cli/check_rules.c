@@ -8,7 +8,6 @@
 #include "cli/cli.h"
 
 #define FILE_SIZE_MAX (1u << 20)
-#define BYTE_ORDER_MARK "\xef\xbb\xbf"
 
 /* Escaped, with each tab as a space. Returns the characters written. */
 static size_t quote(const char *text, size_t size)
@@ -93,8 +92,7 @@ static int add_lines(struct tc_rule_set *set, const char *path, char *text)
 
 		text = end + (*end != '\0') + !strncmp(end, "\r\n", 2);
 		*end = '\0';
-		if (!strncmp(line, BYTE_ORDER_MARK, strlen(BYTE_ORDER_MARK)))
-			line += strlen(BYTE_ORDER_MARK);
+		line += tc_text_bom_length(line);
 		if (!tc_rule_is_blank(line))
 			status = add(set, path, number, line);
 	}

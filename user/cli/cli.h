@@ -66,7 +66,6 @@ tc_option_parser tc_option_string;   /* const char *, not empty */
 tc_option_parser tc_option_one_path; /* the same, but NULL at first; warns if repeated */
 tc_option_parser tc_option_strings;  /* tc_string_list */
 tc_option_parser tc_option_duration; /* uint64_t, nanoseconds */
-tc_option_parser tc_option_size;     /* uint64_t, bytes */
 tc_option_parser tc_option_count;    /* uint64_t */
 tc_option_parser tc_option_positive; /* uint64_t, not 0 */
 tc_option_parser tc_option_ids;	     /* tc_id_list, from "1,2,3" */

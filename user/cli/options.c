@@ -175,11 +175,6 @@ int tc_option_duration(void *field, const char *text, struct tc_error *error)
 	return tc_duration_parse(text, field, error);
 }
 
-int tc_option_size(void *field, const char *text, struct tc_error *error)
-{
-	return tc_size_parse(text, field, error);
-}
-
 int tc_option_count(void *field, const char *text, struct tc_error *error)
 {
 	return tc_count_parse(text, UINT64_MAX, field, error);

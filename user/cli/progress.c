@@ -7,6 +7,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/outfile.h"
 #include "base/progress.h"
 #include "base/units.h"
 #include "capture/clock.h"
@@ -64,19 +65,10 @@ void tc_cli_progress_end(void)
 
 static ssize_t write_results(void *cookie, const char *data, size_t size)
 {
-	size_t done = 0;
-
 	(void)cookie;
 	tc_cli_progress_end();
 	state = FORBIDDEN;
-	while (done < size) {
-		const ssize_t written = write(STDOUT_FILENO, data + done, size - done);
-
-		if (written < 0 && errno != EINTR)
-			break;
-		done += written < 0 ? 0 : (size_t)written;
-	}
-	return (ssize_t)done;
+	return tc_write_all(STDOUT_FILENO, data, size) ? 0 : (ssize_t)size;
 }
 
 /*

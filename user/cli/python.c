@@ -7,6 +7,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "base/prefix.h"
 #include "cli/cli.h"
 
 /* sitecustomize.py reads it. */
@@ -51,11 +52,12 @@ static void warn_if_isolated(char *const *command)
 
 static int find_directory(char directory[PATH_MAX], struct tc_error *error)
 {
-	char self[PATH_MAX], extension[2 * PATH_MAX];
+	char extension[2 * PATH_MAX];
+	const int ret = tc_prefix_find(directory, error);
 
-	if (!realpath("/proc/self/exe", self))
-		return tc_fail_errno(error, "cannot find tracectl through /proc/self/exe");
-	snprintf(directory, PATH_MAX, "%s/lib/tracecore/python", dirname(dirname(self)));
+	if (ret)
+		return ret;
+	strncat(directory, "/lib/tracecore/python", PATH_MAX - 1 - strlen(directory));
 	snprintf(extension, sizeof(extension), "%s/_tracecore.so", directory);
 	if (access(extension, R_OK))
 		return tc_fail(error, -ENOENT,

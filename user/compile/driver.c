@@ -9,6 +9,7 @@
 #include <unistd.h>
 
 #include "base/array.h"
+#include "base/prefix.h"
 #include "compile/assembly.h"
 #include "compile/compiler.h"
 #include "compile/request.h"
@@ -93,15 +94,6 @@ static bool find_libdir(struct command *command, char libdir[PATH_MAX])
 	}
 	strip_last_name(libdir);
 	return true;
-}
-
-static int find_prefix(struct command *command)
-{
-	if (!realpath("/proc/self/exe", command->prefix))
-		return tc_fail_errno(command->error, "cannot find tracectl through /proc/self/exe");
-	strip_last_name(command->prefix);
-	strip_last_name(command->prefix);
-	return 0;
 }
 
 static void add_site_options(struct command *command, enum tc_compiler compiler)
@@ -194,7 +186,7 @@ static int build(struct command *command, char *const *argv)
 	while (argv[1] && argv[1][0] != '-' && !fnmatch(LAUNCHERS, basename(*argv), FNM_EXTMATCH))
 		add(command, *argv++);
 	add(command, *argv);
-	ret = find_prefix(command) ?: add_options(command, argv);
+	ret = tc_prefix_find(command->prefix, command->error) ?: add_options(command, argv);
 	if (ret)
 		return ret;
 	add_all(command, (const char *const *)argv + 1);

@@ -9,6 +9,7 @@
 #include <string.h>
 #include <sys/param.h>
 
+#include "base/order.h"
 #include "base/units.h"
 #include "export/markup.h"
 
@@ -36,7 +37,7 @@ static int compare_places(const void *left, const void *right)
 
 	if (a->total_ns != b->total_ns)
 		return a->total_ns > b->total_ns ? -1 : 1;
-	return (a > b) - (a < b);
+	return TC_ORDER(a, b);
 }
 
 static int lay_out(struct layout *layout, const struct tc_stacks *stacks, size_t frames_max)

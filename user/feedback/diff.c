@@ -5,6 +5,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/order.h"
+
 struct entry {
 	struct tc_site site;
 	bool stale;
@@ -17,12 +19,12 @@ static int compare_keys(const struct entry *left, const struct entry *right)
 {
 	const struct tc_site *a = &left->site, *b = &right->site;
 	const int order = tc_function_compare_names(a->function, b->function) ?:
-				  tc_order(a->info->kind, b->info->kind);
+				  TC_ORDER(a->info->kind, b->info->kind);
 
 	if (order || left->stale)
 		return order ?: strcmp(a->info->label, b->info->label);
-	return tc_order(a->function->code_hash, b->function->code_hash) ?:
-		       tc_order(a->info->offset, b->info->offset);
+	return TC_ORDER(a->function->code_hash, b->function->code_hash) ?:
+		       TC_ORDER(a->info->offset, b->info->offset);
 }
 
 static int by_key(const void *left, const void *right)
@@ -30,7 +32,7 @@ static int by_key(const void *left, const void *right)
 	const struct entry *a = left, *b = right;
 
 	return compare_keys(a, b)					  ?:
-		       tc_order(b->site.info->state, a->site.info->state) ?:
+		       TC_ORDER(b->site.info->state, a->site.info->state) ?:
 		       tc_site_compare(&a->site, &b->site);
 }
 
@@ -102,7 +104,7 @@ static int by_fate(const void *left, const void *right)
 {
 	const struct tc_site_change *a = left, *b = right;
 
-	return tc_order(a->fate, b->fate) ?:
+	return TC_ORDER(a->fate, b->fate) ?:
 		       tc_site_compare(tc_site_change_latest(a), tc_site_change_latest(b));
 }
 

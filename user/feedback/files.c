@@ -61,14 +61,8 @@ int tc_feedback_commit(struct tc_feedback_builder *sum, struct tc_outfile *out, 
 
 	if (ret)
 		return tc_fail(error, ret, "cannot write %s: %s", name, strerror(-ret));
-	for (size_t done = 0; !ret && done < size;) {
-		const ssize_t written = write(out->fd, (char *)bytes + done, size - done);
-
-		if (written < 0)
-			ret = tc_fail_errno(error, "cannot write %s", name);
-		else
-			done += written;
-	}
+	if (tc_write_all(out->fd, bytes, size))
+		ret = tc_fail_errno(error, "cannot write %s", name);
 	free(bytes);
 	return ret ?: tc_outfile_commit(out, error);
 }

@@ -6,6 +6,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/order.h"
+
 /* Names such as Table[int].get hold the characters of globs. */
 static bool fits(const char *glob, const char *text)
 {
@@ -50,10 +52,10 @@ void tc_site_filter_release(struct tc_site_filter *filter)
 
 int tc_site_compare(const struct tc_site *a, const struct tc_site *b)
 {
-	return tc_order(tc_site_is_unstable(b), tc_site_is_unstable(a))		?:
-		       tc_order(b->info->count, a->info->count)			?:
-		       tc_order((uintptr_t)a->function, (uintptr_t)b->function) ?:
-		       tc_order((uintptr_t)a->info, (uintptr_t)b->info);
+	return TC_ORDER(tc_site_is_unstable(b), tc_site_is_unstable(a))		?:
+		       TC_ORDER(b->info->count, a->info->count)			?:
+		       TC_ORDER((uintptr_t)a->function, (uintptr_t)b->function) ?:
+		       TC_ORDER((uintptr_t)a->info, (uintptr_t)b->info);
 }
 
 static int by_rank(const void *a, const void *b)

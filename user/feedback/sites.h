@@ -30,11 +30,6 @@ static inline bool tc_site_is_unstable(const struct tc_site *site)
 }
 
 /* For comparison functions. */
-static inline int tc_order(uint64_t a, uint64_t b)
-{
-	return (a > b) - (a < b);
-}
-
 /* The unstable before the stable, then the hottest first, then as in their one profile. */
 int tc_site_compare(const struct tc_site *a, const struct tc_site *b);
 

@@ -7,9 +7,11 @@
 #include <sys/stat.h>
 #include <xxhash.h>
 
+#include "base/order.h"
+#include "base/text.h"
+
 #define FILE_SIZE_MAX (16 << 20)
 #define LINE_SIZE_MAX 200
-#define BYTE_ORDER_MARK "\xef\xbb\xbf"
 
 struct source {
 	char *text; /* NULL if it cannot be read */
@@ -21,8 +23,7 @@ static void split_lines(struct source *source)
 {
 	char *line = source->text;
 
-	if (!strncmp(line, BYTE_ORDER_MARK, strlen(BYTE_ORDER_MARK)))
-		line += strlen(BYTE_ORDER_MARK);
+	line += tc_text_bom_length(line);
 	while (*line && !tc_array_push(&source->lines, line + strspn(line, " \t"))) {
 		char *end = line + strcspn(line, "\r\n");
 
@@ -40,8 +41,8 @@ static void read_source(struct source *source, const char *path, const struct ti
 	if (stat(path, &status) || !S_ISREG(status.st_mode) || !status.st_size ||
 	    status.st_size > FILE_SIZE_MAX)
 		return;
-	source->newer = (tc_order(status.st_mtim.tv_sec, recorded->tv_sec) ?:
-				 tc_order(status.st_mtim.tv_nsec, recorded->tv_nsec)) > 0;
+	source->newer = (TC_ORDER(status.st_mtim.tv_sec, recorded->tv_sec) ?:
+				 TC_ORDER(status.st_mtim.tv_nsec, recorded->tv_nsec)) > 0;
 	file = fopen(path, "re");
 	if (!file)
 		return;

@@ -6,6 +6,8 @@
 #include <string.h>
 #include <sys/param.h>
 
+#include "base/order.h"
+
 struct version {
 	const struct tracecore_feedback_function_info *function;
 	size_t nr_namesakes; /* the versions of this name in its profile, up to this one */
@@ -24,7 +26,7 @@ static int by_code(const void *left, const void *right)
 	const struct version *a = left, *b = right;
 
 	return tc_function_compare_names(a->function, b->function) ?:
-		       tc_order(a->function->code_hash, b->function->code_hash);
+		       TC_ORDER(a->function->code_hash, b->function->code_hash);
 }
 
 static int add_versions(version_list *versions, const struct tracecore_feedback_profile *profile)

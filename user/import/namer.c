@@ -10,6 +10,7 @@
 
 #include "base/array.h"
 #include "base/map.h"
+#include "base/order.h"
 #include "decode/records.h"
 #include "import/kernel_places.h"
 #include "symbols/binary.h"
@@ -142,7 +143,7 @@ static int compare_addresses(const void *a, const void *b)
 {
 	const uint64_t *left = a, *right = b;
 
-	return (*left > *right) - (*left < *right);
+	return TC_ORDER(*left, *right);
 }
 
 static void sort_addresses(struct process *process)

@@ -6,6 +6,7 @@
 #include <xxhash.h>
 
 #include "base/array.h"
+#include "base/text.h"
 
 #define BUILD_ID_MAX 20
 #define MISC_BUILD_ID_SIZE (1u << 15)
@@ -57,8 +58,8 @@ static struct file *get_file(struct tc_perf_tasks *tasks, const char *path, uint
 
 static void set_build_id(struct file *file, const uint8_t *id, size_t size)
 {
-	for (size_t i = 0; i < size && i < BUILD_ID_MAX; i++)
-		snprintf(file->build_id + 2 * i, 3, "%02x", id[i]);
+	if (size)
+		tc_text_hex(file->build_id, id, size < BUILD_ID_MAX ? size : BUILD_ID_MAX);
 }
 
 /* Before 5.10, perf padded an id with zeros and did not state its size. */

@@ -6,6 +6,7 @@
 #include <stdlib.h>
 
 #include "base/array.h"
+#include "base/order.h"
 
 #define VERSION 5
 #define TYPE_FLIGHT_RECORDER 1
@@ -154,18 +155,13 @@ static uint64_t thread_of(const struct tc_xray_buffer *buffer)
 	return (uint64_t)buffer->pid << 32 | buffer->tid;
 }
 
-static int compare(uint64_t left, uint64_t right)
-{
-	return (left > right) - (left < right);
-}
-
 static int compare_buffers(const void *a, const void *b)
 {
 	const struct tc_xray_buffer *left = a, *right = b;
 
-	return compare(thread_of(left), thread_of(right)) ?:
-		       compare(left->tsc, right->tsc)	  ?:
-							    compare(left->start, right->start);
+	return TC_ORDER(thread_of(left), thread_of(right)) ?:
+		       TC_ORDER(left->tsc, right->tsc)	   ?:
+							     TC_ORDER(left->start, right->start);
 }
 
 static int write_meta(struct log *log, struct tc_error *error)

@@ -5,6 +5,8 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
+#include "base/order.h"
+
 #define GOLDEN UINT64_C(0x9e3779b97f4a7c15)
 
 /* The pair's own slot, or the free one where it belongs. */
@@ -57,7 +59,7 @@ static int compare_pairs(const void *left, const void *right)
 
 	if (a->from != b->from)
 		return a->from < b->from ? -1 : 1;
-	return (a->to > b->to) - (a->to < b->to);
+	return TC_ORDER(a->to, b->to);
 }
 
 void tc_pairs_sort(struct tc_pairs *pairs)

@@ -3,6 +3,7 @@
 
 #include <stdlib.h>
 
+#include "base/order.h"
 #include "profile/flow.h"
 
 /* The most counted of the pairs that start at @from, or NULL. It adds all their counts to @sum. */
@@ -48,7 +49,7 @@ static int by_instructions(const void *left, const void *right)
 
 	if (a->instructions != b->instructions)
 		return a->instructions < b->instructions ? 1 : -1;
-	return (a->steps[0].from > b->steps[0].from) - (a->steps[0].from < b->steps[0].from);
+	return TC_ORDER(a->steps[0].from, b->steps[0].from);
 }
 
 static int find_paths(struct tc_hotspots *spots, const struct tc_flow *flow, struct tc_code *code)

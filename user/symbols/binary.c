@@ -33,16 +33,6 @@ struct tc_binary {
 	bool lines_tried;
 };
 
-static uint64_t find_base(Elf *elf)
-{
-	GElf_Phdr header;
-
-	for (int i = 0; gelf_getphdr(elf, i, &header); i++)
-		if (header.p_type == PT_LOAD)
-			return header.p_vaddr - header.p_offset;
-	return 0;
-}
-
 /* Of __write, write and write.localalias, the source's callers say write. */
 static uint8_t rank_of(const GElf_Sym *symbol, const char *name)
 {
@@ -116,7 +106,7 @@ static int load(struct tc_binary *binary, const char *root, const char *path)
 	const struct tc_elf_file *file = &binary->program;
 	Elf_Scn *table = tc_elf_file_section(file, ".symtab");
 
-	binary->base = find_base(file->elf);
+	binary->base = tc_elf_base(file->elf);
 	/* Now, because @root may be gone by the time that lines are wanted. */
 	if (!table || !tc_elf_file_section(file, ".debug_info"))
 		tc_debugfile_find(&binary->debug, file, root, path);

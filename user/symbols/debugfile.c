@@ -12,6 +12,8 @@
 #include <unistd.h>
 #include <zlib.h>
 
+#include "base/text.h"
+
 #define DEBUG_DIRECTORY "/usr/lib/debug"
 
 bool tc_elf_file_open(struct tc_elf_file *file, int fd)
@@ -29,8 +31,8 @@ bool tc_elf_file_open(struct tc_elf_file *file, int fd)
 		return false;
 	}
 	size = dwelf_elf_gnu_build_id(file->elf, &id);
-	for (ssize_t i = 0; i < size && size <= TC_BUILD_ID_MAX; i++)
-		snprintf(file->build_id.hex + 2 * i, 3, "%02x", ((const uint8_t *)id)[i]);
+	if (size > 0 && size <= TC_BUILD_ID_MAX)
+		tc_text_hex(file->build_id.hex, id, size);
 	return true;
 }
 
@@ -56,6 +58,16 @@ Elf_Scn *tc_elf_file_section(const struct tc_elf_file *file, const char *name)
 		    !strcmp(elf_strptr(file->elf, strings, header.sh_name) ?: "", name))
 			break;
 	return section;
+}
+
+uint64_t tc_elf_base(Elf *elf)
+{
+	GElf_Phdr header;
+
+	for (int i = 0; gelf_getphdr(elf, i, &header); i++)
+		if (header.p_type == PT_LOAD)
+			return header.p_vaddr - header.p_offset;
+	return 0;
 }
 
 __attribute__((format(printf, 2, 3))) static bool open_path(struct tc_elf_file *file,

@@ -8,6 +8,7 @@
 #include <string.h>
 #include <sys/param.h>
 
+#include "symbols/debugfile.h"
 #include "symbols/demangle.h"
 
 /* Patterns are FNM_EXTMATCH's. They see a symbol without its leading underscores. */
@@ -184,21 +185,10 @@ static bool has_soname(const struct tc_elf_file *program)
 	return false;
 }
 
-static uint64_t find_base(Elf *elf)
-{
-	GElf_Phdr header;
-
-	for (int i = 0; gelf_getphdr(elf, i, &header); i++) {
-		if (header.p_type == PT_LOAD)
-			return header.p_vaddr - header.p_offset;
-	}
-	return 0;
-}
-
 static int scan_file(struct tc_hookable *file, const GElf_Ehdr *header, const char *path)
 {
 	const struct tc_elf_file *program = &file->program;
-	struct scan scan = { file, header->e_entry, find_base(program->elf), false };
+	struct scan scan = { file, header->e_entry, tc_elf_base(program->elf), false };
 
 	file->library = has_soname(program) ||
 			(header->e_type == ET_DYN && !tc_elf_file_section(program, ".interp"));

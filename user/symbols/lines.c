@@ -15,6 +15,7 @@
 
 #include "base/array.h"
 #include "base/map.h"
+#include "base/order.h"
 #include "symbols/demangle.h"
 
 struct unit {
@@ -40,7 +41,7 @@ static int compare_ranges(const void *a, const void *b)
 {
 	const struct range *left = a, *right = b;
 
-	return (left->start > right->start) - (left->start < right->start);
+	return TC_ORDER(left->start, right->start);
 }
 
 static int index_units(struct tc_lines *lines)

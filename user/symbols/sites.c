@@ -7,6 +7,7 @@
 #include <string.h>
 
 #include "base/array.h"
+#include "base/order.h"
 #include "symbols/site_table.h"
 
 #define XRAY_SECTION "xray_instr_map"
@@ -158,7 +159,7 @@ static int compare_found(const void *left, const void *right)
 		return a->function < b->function ? -1 : 1;
 	if ((a->site.kind == TC_SITE_ENTER) != (b->site.kind == TC_SITE_ENTER))
 		return a->site.kind == TC_SITE_ENTER ? -1 : 1;
-	return (a->site.address > b->site.address) - (a->site.address < b->site.address);
+	return TC_ORDER(a->site.address, b->site.address);
 }
 
 static int group(struct reader *reader, struct tc_sites *sites)

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/order.h"
 #include "trace/internal.h"
 
 struct unnamed {
@@ -127,7 +128,7 @@ static int compare_names(const void *a, const void *b)
 {
 	const struct tc_trace_name *left = a, *right = b;
 
-	return (left->id > right->id) - (left->id < right->id);
+	return TC_ORDER(left->id, right->id);
 }
 
 /* Ids are never reused, so a repeat says nothing new. */

@@ -6,6 +6,7 @@
 #include <string.h>
 #include <sys/param.h>
 
+#include "base/order.h"
 #include "trace/internal.h"
 
 /* Reads @size bytes and two strings. Returns what follows, or NULL. A NUL comes before @end. */
@@ -73,17 +74,11 @@ int tc_places_add(struct tc_trace *trace, char *text, size_t size, struct tc_err
 	return ret;
 }
 
-static int compare_numbers(uint64_t a, uint64_t b)
-{
-	return (a > b) - (a < b);
-}
-
 static int compare_places(const void *a, const void *b)
 {
 	const struct tc_trace_place *left = a, *right = b;
 
-	return compare_numbers(left->key, right->key) ?:
-							compare_numbers(left->offset, right->offset);
+	return TC_ORDER(left->key, right->key) ?: TC_ORDER(left->offset, right->offset);
 }
 
 /* Of two with the same time, the one that was written later holds. */
@@ -92,8 +87,7 @@ static int compare_indices(const void *a, const void *b, void *context)
 	const struct tc_trace_mapping *mappings = context;
 	const uint32_t left = *(const uint32_t *)a, right = *(const uint32_t *)b;
 
-	return compare_numbers(mappings[left].ns, mappings[right].ns) ?:
-									compare_numbers(left, right);
+	return TC_ORDER(mappings[left].ns, mappings[right].ns) ?: TC_ORDER(left, right);
 }
 
 static int sort_mappings(struct tc_trace *trace)
@@ -146,7 +140,7 @@ static int compare_starts(const void *a, const void *b)
 {
 	const struct space_entry *left = a, *right = b;
 
-	return compare_numbers(left->mapping->start, right->mapping->start);
+	return TC_ORDER(left->mapping->start, right->mapping->start);
 }
 
 static void index_space(space *entries)

@@ -8,6 +8,7 @@
 #include <zstd.h>
 
 #include "base/array.h"
+#include "base/outfile.h"
 #include "trace/columns.h"
 #include "trace/format.h"
 #include "trace/meta.h"
@@ -57,14 +58,8 @@ static size_t compress(ZSTD_CCtx *zstd, void *to, size_t room, const struct part
 static int write_all(struct tc_trace_writer *writer, const void *data, size_t size,
 		     struct tc_error *error)
 {
-	while (size) {
-		ssize_t written = TEMP_FAILURE_RETRY(write(writer->fd, data, size));
-
-		if (written < 0)
-			return tc_fail_errno(error, "cannot write %s", writer->name);
-		data = (const char *)data + written;
-		size -= written;
-	}
+	if (tc_write_all(writer->fd, data, size))
+		return tc_fail_errno(error, "cannot write %s", writer->name);
 	return 0;
 }
 

@@ -5,6 +5,7 @@
 #include <sys/param.h>
 #include <unistd.h>
 
+#include "base/order.h"
 #include "capture/programs/state.h"
 
 #define TICK_NS 50000000
@@ -90,7 +91,7 @@ static int compare_age(const void *left, const void *right)
 
 	if (a->end_tsc != b->end_tsc)
 		return a->end_tsc < b->end_tsc ? -1 : 1;
-	return (a->seq > b->seq) - (a->seq < b->seq);
+	return TC_ORDER(a->seq, b->seq);
 }
 
 /* Returns the bytes that it frees. */

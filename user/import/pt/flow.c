@@ -7,6 +7,7 @@
 #include <string.h>
 #include <sys/param.h>
 
+#include "base/order.h"
 #include "base/progress.h"
 #include "import/pt/holes.h"
 #include "import/pt/pool.h"
@@ -339,7 +340,7 @@ static int compare_spans(const void *left, const void *right)
 
 	if (a->order != b->order)
 		return a->order < b->order ? -1 : 1;
-	return (a->block > b->block) - (a->block < b->block);
+	return TC_ORDER(a->block, b->block);
 }
 
 /* Moves the spans to decode to the front, in order. Returns how many they are. */

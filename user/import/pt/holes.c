@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "base/map.h"
+#include "base/order.h"
 
 struct search {
 	const struct tc_pt_capture *capture;
@@ -139,7 +140,7 @@ static int compare_holes(const void *left, const void *right)
 
 	if (a->tsc != b->tsc)
 		return a->tsc < b->tsc ? -1 : 1;
-	return (a->thread > b->thread) - (a->thread < b->thread);
+	return TC_ORDER(a->thread, b->thread);
 }
 
 int tc_pt_holes_find(tc_pt_holes *holes, const struct tc_pt_capture *capture,

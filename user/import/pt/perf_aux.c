@@ -10,6 +10,7 @@
 #include <sys/sendfile.h>
 #include <unistd.h>
 
+#include "base/order.h"
 #include "base/outfile.h"
 
 /* perf pads a piece with up to this many zeros. */
@@ -45,30 +46,23 @@ struct joiner {
 	uint64_t scratch_size;
 };
 
-static int compare_numbers(uint64_t left, uint64_t right)
-{
-	return (left > right) - (left < right);
-}
-
 static int compare_owners(const struct tc_pt_aux_place *left, const struct tc_pt_aux_place *right)
 {
-	return compare_numbers(left->cpu, right->cpu) ?:
-							compare_numbers(left->thread, right->thread);
+	return TC_ORDER(left->cpu, right->cpu) ?: TC_ORDER(left->thread, right->thread);
 }
 
 static int compare_places(const void *a, const void *b)
 {
 	const struct tc_pt_aux_place *left = a, *right = b;
 
-	return compare_owners(left, right) ?: compare_numbers(left->position, right->position);
+	return compare_owners(left, right) ?: TC_ORDER(left->position, right->position);
 }
 
 static int compare_pieces(const void *a, const void *b)
 {
 	const struct tc_pt_aux_piece *left = a, *right = b;
 
-	return compare_owners(&left->place, &right->place) ?:
-		       compare_numbers(left->offset, right->offset);
+	return compare_owners(&left->place, &right->place) ?: TC_ORDER(left->offset, right->offset);
 }
 
 /* How many of the @old bytes, at their end, the @new ones start with. @new starts with a PSB. */

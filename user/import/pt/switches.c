@@ -4,6 +4,7 @@
 #include <linux/perf_event.h>
 #include <stdlib.h>
 
+#include "base/order.h"
 #include "import/pt/reader.h"
 
 /* The kernel's word for the pid and tid of a thread that has been reaped. */
@@ -120,7 +121,7 @@ static int compare_executions(const void *a, const void *b)
 		return left->cpu < right->cpu ? -1 : 1;
 	if (left->start != right->start)
 		return left->start < right->start ? -1 : 1;
-	return (left->end > right->end) - (left->end < right->end);
+	return TC_ORDER(left->end, right->end);
 }
 
 void tc_pt_switches_finish(struct tc_pt_reader *reader)

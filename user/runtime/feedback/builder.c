@@ -4,6 +4,7 @@
 
 #include <errno.h>
 
+#include "base/order.h"
 #include "runtime/feedback/tree.h"
 
 static int compare_texts(const void *left, const void *right)
@@ -20,14 +21,14 @@ static int compare_functions(const void *left, const void *right)
 
 	if (order)
 		return order;
-	return TC_FEEDBACK_ORDER(a->code_hash, b->code_hash) ?: TC_FEEDBACK_ORDER(a->line, b->line);
+	return TC_ORDER(a->code_hash, b->code_hash) ?: TC_ORDER(a->line, b->line);
 }
 
 static int compare_sites(const void *left, const void *right)
 {
 	const struct tc_sum_site *a = left, *b = right;
 
-	return TC_FEEDBACK_ORDER(a->offset, b->offset) ?: TC_FEEDBACK_ORDER(a->kind, b->kind);
+	return TC_ORDER(a->offset, b->offset) ?: TC_ORDER(a->kind, b->kind);
 }
 
 static int compare_facts(const struct tc_sum_fact *a, const struct tc_sum_fact *b)
@@ -115,8 +116,7 @@ static int add_site(struct tc_feedback_builder *builder, struct tc_sum_function 
 	function->nr_sites += !site->count;
 	site->count = tc_feedback_sum(site->count, count);
 	/* An edit can move or relabel a site and leave the code's hash as it was. */
-	if ((TC_FEEDBACK_ORDER(key.line, site->line) ?: compare_texts(key.label, site->label)) <
-	    0) {
+	if ((TC_ORDER(key.line, site->line) ?: compare_texts(key.label, site->label)) < 0) {
 		site->line = key.line;
 		site->label = key.label;
 	}

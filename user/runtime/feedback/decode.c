@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/order.h"
 #include "runtime/feedback/format.h"
 
 struct decoder {
@@ -46,31 +47,30 @@ static const char *text_at(const struct decoder *decoder, uint32_t offset)
 
 static int by_text(const struct tracecore_feedback_fact *a, const struct tracecore_feedback_fact *b)
 {
-	return TC_FEEDBACK_ORDER(a->shape, b->shape) ?: TC_FEEDBACK_ORDER(a->right, b->right);
+	return TC_ORDER(a->shape, b->shape) ?: TC_ORDER(a->right, b->right);
 }
 
 static int by_frequency(const void *left, const void *right)
 {
 	const struct tracecore_feedback_fact *a = left, *b = right;
 
-	return TC_FEEDBACK_ORDER(b->count, a->count) ?: by_text(a, b);
+	return TC_ORDER(b->count, a->count) ?: by_text(a, b);
 }
 
 static int by_place(const struct tracecore_feedback_site_info *a,
 		    const struct tracecore_feedback_site_info *b)
 {
-	return TC_FEEDBACK_ORDER(a->offset, b->offset) ?: TC_FEEDBACK_ORDER(a->kind, b->kind);
+	return TC_ORDER(a->offset, b->offset) ?: TC_ORDER(a->kind, b->kind);
 }
 
 static int by_identity(const struct tracecore_feedback_function_info *a,
 		       const struct tracecore_feedback_function_info *b)
 {
-	const int order = TC_FEEDBACK_ORDER(a->unit, b->unit) ?:
-								TC_FEEDBACK_ORDER(a->name, b->name);
+	const int order = TC_ORDER(a->unit, b->unit) ?: TC_ORDER(a->name, b->name);
 
 	if (order)
 		return order;
-	return TC_FEEDBACK_ORDER(a->code_hash, b->code_hash) ?: TC_FEEDBACK_ORDER(a->line, b->line);
+	return TC_ORDER(a->code_hash, b->code_hash) ?: TC_ORDER(a->line, b->line);
 }
 
 static enum tracecore_feedback_state state_of(size_t nr_facts)

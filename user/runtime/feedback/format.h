@@ -67,8 +67,6 @@ int tc_feedback_refuse(const char **why, int err, const char *text);
 /* Judges a file of @size bytes by as many of them as the magic has. */
 int tc_feedback_check_start(const void *start, size_t size, const char **why);
 
-#define TC_FEEDBACK_ORDER(a, b) (((a) > (b)) - ((a) < (b)))
-
 static inline uint64_t tc_feedback_sum(uint64_t a, uint64_t b)
 {
 	return a + b < a ? UINT64_MAX : a + b;

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/order.h"
 #include "runtime/feedback/format.h"
 
 static int compare_name(const struct tracecore_feedback_function_info *function, const char *unit,
@@ -22,7 +23,7 @@ static size_t find_first(const struct tracecore_feedback_profile *profile, const
 		const size_t middle = low + (high - low) / 2;
 		const struct tracecore_feedback_function_info *at = &profile->functions[middle];
 
-		if ((compare_name(at, unit, name) ?: TC_FEEDBACK_ORDER(at->code_hash, hash)) < 0)
+		if ((compare_name(at, unit, name) ?: TC_ORDER(at->code_hash, hash)) < 0)
 			low = middle + 1;
 		else
 			high = middle;
@@ -56,7 +57,7 @@ static int compare_sites(const void *left, const void *right)
 {
 	const struct tracecore_feedback_site_info *a = left, *b = right;
 
-	return TC_FEEDBACK_ORDER(a->offset, b->offset) ?: TC_FEEDBACK_ORDER(a->kind, b->kind);
+	return TC_ORDER(a->offset, b->offset) ?: TC_ORDER(a->kind, b->kind);
 }
 
 const struct tracecore_feedback_site_info *tracecore_feedback_lookup_site(

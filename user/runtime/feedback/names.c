@@ -2,6 +2,7 @@
 /* Gives ids to functions, sites and shapes. */
 #include <errno.h>
 
+#include "base/order.h"
 #include "runtime/feedback/recorder.h"
 #include "runtime/feedback/tree.h"
 
@@ -112,9 +113,9 @@ static int compare_functions(const void *left, const void *right)
 	const struct tc_feedback_function *a = left, *b = right;
 
 	if (a->code_hash != b->code_hash)
-		return TC_FEEDBACK_ORDER(a->code_hash, b->code_hash);
+		return TC_ORDER(a->code_hash, b->code_hash);
 	if (a->entry.line != b->entry.line)
-		return TC_FEEDBACK_ORDER(a->entry.line, b->entry.line);
+		return TC_ORDER(a->entry.line, b->entry.line);
 	return strcmp(a->name, b->name) ?: strcmp(a->unit, b->unit);
 }
 
@@ -122,7 +123,7 @@ static int compare_sites(const void *left, const void *right)
 {
 	const struct tc_feedback_site *a = left, *b = right;
 
-	return TC_FEEDBACK_ORDER(a->offset, b->offset) ?: TC_FEEDBACK_ORDER(a->kind, b->kind);
+	return TC_ORDER(a->offset, b->offset) ?: TC_ORDER(a->kind, b->kind);
 }
 
 static bool fits(const char *text)
