@@ -169,3 +169,14 @@ reported() {
 	run --separate-stderr tracectl report t.trace
 	assert_contains "$stderr" 'muted 1 function,'
 }
+
+@test "of a function's aliases, the global and short one names it" {
+	cat >alias.c <<-'END'
+		long parse(long a) { return a * 7; }
+		#define ALIAS(name, ...) long name(long) __attribute__((alias("parse"), __VA_ARGS__));
+		ALIAS(a_longer_parse, used) ALIAS(_p, used) ALIAS(p, weak)
+		int main(void) { return 0; }
+	END
+	gcc alias.c -o alias
+	assert_equal "$(describe alias parse | cut -d'|' -f1)" parse
+}

@@ -10,6 +10,7 @@
 
 #include "base/array.h"
 #include "base/map.h"
+#include "base/order.h"
 #include "symbols/debugfile.h"
 #include "symbols/demangle.h"
 #include "symbols/lines.h"
@@ -46,7 +47,10 @@ static int compare_functions(const void *a, const void *b)
 
 	if (left->address != right->address)
 		return left->address < right->address ? -1 : 1;
-	return left->rank - right->rank ?: strcmp(left->symbol, right->symbol);
+	/* The shorter is mostly the better known: strtol and not strtoimax, free and not cfree. */
+	return left->rank - right->rank					     ?:
+		       TC_ORDER(strlen(left->symbol), strlen(right->symbol)) ?:
+		       strcmp(left->symbol, right->symbol);
 }
 
 static int add_functions(struct tc_binary *binary, Elf *elf, Elf_Scn *table)
