@@ -168,8 +168,16 @@ EOF
 	gate 1 10% a b
 }
 
+@test "a cut file is not blamed on the buffer" {
+	head -c -8 a >b
+	gate 3 10% a b
+	assert_contains "$output" 'b is incomplete'
+	[[ $output != *--buffer* ]]
+}
+
 @test "a misspelt name cannot pass" {
 	gate 3 10% a a --name stpe3
+	assert_contains "$output" "no call matches 'stpe3'; did you mean 'step3'?"
 }
 
 @test "diff keeps names as text" {

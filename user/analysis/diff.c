@@ -251,6 +251,11 @@ int tc_diff_compare(struct tc_diff *diff, struct tc_error *error)
 	return ret ? tc_fail_memory(error) : 0;
 }
 
+const struct tc_function *tc_diff_function(const struct tc_diff *diff, size_t index)
+{
+	return &diff->functions.items[index]->function;
+}
+
 void tc_diff_release(struct tc_diff *diff)
 {
 	for (size_t i = 0; i < diff->functions.count; i++) {

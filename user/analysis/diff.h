@@ -46,7 +46,9 @@ struct tc_drift {
 struct tc_diff_run {
 	struct tc_trace *trace;
 	enum tc_side side;
-	bool lossy; /* set by the comparison */
+	/* Set by the comparison. */
+	bool lossy;
+	bool damaged; /* it is lossy for another reason than the size of its rings */
 };
 
 /* Starts zeroed but for the first three fields, and is released even after a failure. */
@@ -69,6 +71,8 @@ struct tc_diff {
 /* The traces outlive @diff. */
 int tc_diff_compare(struct tc_diff *diff, struct tc_error *error);
 void tc_diff_release(struct tc_diff *diff);
+/* Every function of any run, selected or not. @index is below functions.count. */
+const struct tc_function *tc_diff_function(const struct tc_diff *diff, size_t index);
 
 /* The growth that a gate allows: a share, or a time in each run. */
 struct tc_diff_limit {

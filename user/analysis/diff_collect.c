@@ -136,8 +136,7 @@ static int add_gap(void *context, const struct tc_gap *gap)
 	struct tc_diff_run *run = &collector->diff->runs[collector->run];
 
 	/* Nothing counts the events that a processor trace lacks. */
-	if (gap->cause == TC_GAP_DAMAGED || tc_trace_meta(run->trace)->estimated)
-		run->lossy = true;
+	run->damaged |= gap->cause == TC_GAP_DAMAGED || tc_trace_meta(run->trace)->estimated;
 	return 0;
 }
 
@@ -195,7 +194,8 @@ static int read_run(struct collector *collector)
 		diff->functions.items[i]->samples[collector->run] = (struct tc_diff_sample){ 0 };
 	ret = tc_decoder_run(collector->decoder, diff->threshold_ns, &sink, collector->error);
 	totals = tc_decoder_totals(collector->decoder);
-	run->lossy |= totals->overwritten || totals->dropped || tc_trace_is_cut(run->trace);
+	run->damaged |= tc_trace_is_cut(run->trace);
+	run->lossy = run->damaged || totals->overwritten || totals->dropped;
 	diff->lossy |= run->lossy;
 	end_run(collector);
 	tc_decoder_close(collector->decoder);

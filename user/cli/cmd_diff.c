@@ -29,7 +29,11 @@ static void warn_of_run(const struct tc_diff *diff, size_t index, const char *pa
 
 	for (size_t i = 0; i < tc_trace_nr_problems(run->trace); i++)
 		tc_cli_warn("%s: %s", path, tc_trace_problem(run->trace, i));
-	if (run->lossy)
+	if (run->damaged)
+		tc_cli_warn("%s is incomplete, so only costs are compared, not counts; "
+			    "'tracectl info FILE' says what it lacks",
+			    path);
+	else if (run->lossy)
 		tc_cli_warn("%s lost events, so only costs are compared, not counts; record with a "
 			    "larger --buffer, or with --stream",
 			    path);
@@ -48,13 +52,31 @@ static void warn_of_run(const struct tc_diff *diff, size_t index, const char *pa
 			    path, tc_duration_text(diff->threshold_ns).text);
 }
 
+/* Returns false, and says nothing, if some run knows such a name. */
+static bool explain_unknown_name(const struct tc_diff *diff, const char *pattern)
+{
+	struct tc_nearest nearest = { .typed = pattern };
+
+	for (size_t i = 0; i < diff->functions.count; i++) {
+		if (tc_name_matches(pattern, tc_diff_function(diff, i)))
+			return false;
+		tc_nearest_offer(&nearest, tc_diff_function(diff, i)->name);
+	}
+	tc_note_unknown_name(&nearest);
+	return true;
+}
+
 static void warn_of_limits(const struct tc_diff *diff, const struct tc_diff_limit *limit)
 {
+	bool explained = false;
+
+	for (size_t i = 0; i < diff->filter->names.count; i++)
+		explained |= explain_unknown_name(diff, diff->filter->names.items[i]);
 	if (diff->nr_folded)
 		tc_cli_note("functions that were muted or last about as long as the threshold (%s) "
 			    "count as their callers' time; --threshold 0 records them all",
 			    tc_count_text(diff->nr_folded).text);
-	if (!diff->nr_compared)
+	if (!diff->nr_compared && !explained)
 		tc_cli_warn("no %sfunction has a whole call on both sides; 'tracectl report FILE' "
 			    "lists the names",
 			    diff->filter->names.count ? "selected " : "");

@@ -177,6 +177,16 @@ static bool any_thread_matches(const struct tc_decoder *decoder, const struct tc
 	return false;
 }
 
+void tc_note_unknown_name(const struct tc_nearest *nearest)
+{
+	if (nearest->best)
+		tc_cli_note("no call matches '%s'; did you mean '%s'?", nearest->typed,
+			    nearest->best);
+	else
+		tc_cli_note("no call matches '%s'; 'tracectl report FILE' lists the names",
+			    nearest->typed);
+}
+
 /* Returns false, and says nothing, if the trace knows such a name. */
 static bool explain_unknown_name(const struct tc_decoder *decoder, const char *pattern)
 {
@@ -189,11 +199,7 @@ static bool explain_unknown_name(const struct tc_decoder *decoder, const char *p
 			return false;
 		tc_nearest_offer(&nearest, function->name);
 	}
-	if (nearest.best)
-		tc_cli_note("no call matches '%s'; did you mean '%s'?", pattern, nearest.best);
-	else
-		tc_cli_note("no call matches '%s'; 'tracectl report FILE' lists the names",
-			    pattern);
+	tc_note_unknown_name(&nearest);
 	return true;
 }
 

@@ -5,6 +5,7 @@
 
 #include "analysis/filter.h"
 #include "base/json.h"
+#include "base/text.h"
 #include "cli/cli.h"
 #include "import/open.h"
 
@@ -33,6 +34,9 @@ void tc_add_event_counts(struct tc_json *json, const struct tc_decode_totals *to
 /* These describe the decoder's last run, on stderr. */
 void tc_warn_of_losses(const struct tc_decoder *decoder);
 void tc_explain_no_match(const struct tc_decoder *decoder, const struct tc_filter *filter);
+
+/* Says that no call has the typed name, and what may have been meant. */
+void tc_note_unknown_name(const struct tc_nearest *nearest);
 
 /* Says so if the calls' times were not measured one by one. */
 void tc_note_estimates(const struct tc_trace *trace);
