@@ -41,3 +41,16 @@ run_fake_suite() {
 		assert_contains "$output" "user/trace/bad.c:1"
 	done
 }
+
+@test "check-layers lets only user/cli print or exit" {
+	mkdir -p user/{trace,cli}
+	echo 'snprintf(text, size, "exit(%d)", 1); _exit(1); /* not printf() */' >user/trace/good.c
+	"$TOP/scripts/check-layers" user/trace/good.c
+	for code in 'printf("a");' 'fputs("a", stderr);' 'if (a) exit(1);' '*a = puts("a");'; do
+		echo "$code" | tee user/cli/a.c >user/trace/a.c
+		"$TOP/scripts/check-layers" user/cli/a.c
+		run "$TOP/scripts/check-layers" user/trace/a.c
+		assert_status 1
+		assert_contains "$output" "user/trace/a.c:1: only user/cli"
+	done
+}
