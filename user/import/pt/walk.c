@@ -5,8 +5,8 @@
 #include <string.h>
 #include <sys/param.h>
 
-/* Room for the packets that restart libipt in mid-block. */
-#define RESTART_SIZE 64
+#include "import/pt/header.h"
+
 /* Results beside libipt's own. */
 #define STATUS_DONE (-pte_eos)
 #define STATUS_ENDLESS (-1000)
@@ -340,82 +340,25 @@ static int decode(struct walk *walk, const struct pt_config *config, uint64_t *e
 	return status;
 }
 
-/* Returns the size of the header that @config starts with, or 0 if it is incomplete. */
-static uint64_t measure_header(const struct pt_config *config, bool *has_mode)
-{
-	struct pt_packet_decoder *decoder = pt_pkt_alloc_decoder(config);
-	bool complete = false;
-	struct pt_packet packet;
-	uint64_t size = 0;
-
-	if (!decoder)
-		return 0;
-	if (pt_pkt_sync_set(decoder, 0) >= 0) {
-		while (!complete && pt_pkt_next(decoder, &packet, sizeof(packet)) > 0) {
-			complete = packet.type == ppt_psbend || packet.type == ppt_ovf;
-			size += packet.size;
-			if (packet.type == ppt_mode)
-				*has_mode |= packet.payload.mode.leaf == pt_mol_exec;
-		}
-	}
-	pt_pkt_free_decoder(decoder);
-	return complete ? size : 0;
-}
-
-/* The offset after the packet with @mark's address, which a MODE or the like may precede. */
-static uint64_t end_of_target(const struct pt_config *config, const struct tc_pt_mark *mark)
-{
-	struct pt_packet_decoder *decoder = pt_pkt_alloc_decoder(config);
-	uint64_t offset = mark->at, end = mark->after;
-	struct pt_packet packet;
-
-	if (decoder && pt_pkt_sync_set(decoder, offset) >= 0) {
-		while (offset <= mark->after && pt_pkt_next(decoder, &packet, sizeof(packet)) > 0) {
-			offset += packet.size;
-			if (packet.type == ppt_tip || packet.type == ppt_tip_pge) {
-				end = offset;
-				break;
-			}
-		}
-	}
-	pt_pkt_free_decoder(decoder);
-	return end;
-}
-
-/* In a copy of the block, puts a header and an enable in place of all up to @mark's packet. */
+/* Sets @config to a copy of the block that begins at @mark. */
 static int prepare_restart(struct walk *walk, const struct tc_pt_mark *mark,
 			   struct pt_config *config)
 {
-	const struct pt_packet packets[] = {
-		{ .type = ppt_psb },
-		{ .type = ppt_psbend },
-		{ .type = ppt_mode,
-		  .payload.mode = { pt_mol_exec, .bits.exec = pt_set_exec_mode(mark->mode) } },
-		{ .type = ppt_tip_pge, .payload.ip = { pt_ipc_full, mark->ip } },
-	};
 	const size_t size = walk->config.end - walk->config.begin;
-	const uint64_t rest = end_of_target(&walk->config, mark);
+	const uint64_t rest = tc_pt_header_replaces(&walk->config, mark);
 	struct tc_pt_walker *walker = walk->walker;
-	struct pt_encoder *encoder;
 
-	if (tc_array_reserve(&walker->copy, RESTART_SIZE + size))
+	if (tc_array_reserve(&walker->copy, TC_PT_HEADER_SIZE + size))
 		return -pte_nomem;
 	if (!walk->restarted)
-		memcpy(walker->copy.items + RESTART_SIZE, walk->config.begin, size);
+		memcpy(walker->copy.items + TC_PT_HEADER_SIZE, walk->config.begin, size);
 	config->begin = walker->copy.items + rest;
-	config->end = walker->copy.items + RESTART_SIZE + size;
-	memset(config->begin, 0, RESTART_SIZE); /* PAD packets */
-	encoder = pt_alloc_encoder(config);
-	if (!encoder)
-		return -pte_nomem;
-	for (size_t i = 0; i < TC_ARRAY_SIZE(packets); i++)
-		pt_enc_next(encoder, &packets[i]);
-	pt_free_encoder(encoder);
-	walk->base = rest - RESTART_SIZE;
+	config->end = walker->copy.items + TC_PT_HEADER_SIZE + size;
+	walk->base = rest - TC_PT_HEADER_SIZE;
 	walk->restarted = true;
 	walk->in_header = false;
 	walk->unguided = 0;
-	return 0;
+	return tc_pt_header_write(config, mark) ? -pte_nomem : 0;
 }
 
 /* Gives a gap to each piece that begins before @offset. */
@@ -520,10 +463,10 @@ static void set_bounds(struct walk *walk)
 	walk->config = tc_pt_block_config(capture, index);
 	walk->config.flags.variant.block.end_on_call = 1;
 	walk->config.flags.variant.block.end_on_jump = 1;
-	measure_header(&walk->config, &walk->in_header);
+	tc_pt_header_measure(&walk->config, &walk->in_header);
 	if (index + 1 < capture->blocks.count && block[1].buffer == block->buffer) {
 		const struct pt_config next = tc_pt_block_config(capture, index + 1);
-		const uint64_t size = measure_header(&next, &walk->awaits_header);
+		const uint64_t size = tc_pt_header_measure(&next, &walk->awaits_header);
 
 		walk->config.end += size;
 		walk->awaits_header &= size > 0;
