@@ -55,7 +55,7 @@ static void map(uint32_t pid, uint64_t ns, uint64_t start, const char *path)
 {
 	const struct tc_trace_mapping mapping = { pid, ns, start, 0x1000, 0, path, "" };
 
-	assert_int_equal(tc_array_push(&rig.capture.mappings, mapping), 0);
+	assert_int_equal(tc_pt_mappings_add(&rig.capture, &mapping), 0);
 }
 
 static void write_code(size_t index, const uint8_t *code, size_t size)
@@ -118,7 +118,7 @@ static int tear_down(void **state)
 	free(rig.capture.threads.items);
 	free(rig.capture.executions.items);
 	free(rig.capture.blocks.items);
-	free(rig.capture.mappings.items);
+	tc_pt_mappings_release(&rig.capture);
 	return 0;
 }
 

@@ -13,6 +13,7 @@
 
 #include "import/pt/reader.h"
 #include "symbols/debugfile.h"
+#include "trace/format.h"
 
 struct search {
 	const char *build_id;
@@ -245,9 +246,14 @@ int tc_pt_binary_find(struct tc_pt_reader *reader, const char *recorded_path, co
 int tc_pt_binary_map(struct tc_pt_reader *reader, const struct tc_pt_binary *binary,
 		     struct tc_trace_mapping mapping)
 {
+	if (reader->capture->mappings.count == TC_MAPPINGS_MAX ||
+	    tc_pt_mappings_of(reader->capture, mapping.pid)->count == TC_PT_PROCESS_MAPPINGS_MAX)
+		return tc_fail(reader->error, -E2BIG,
+			       "%s is over the limit of %u mappings, or %u in one process",
+			       reader->import->path, TC_MAPPINGS_MAX, TC_PT_PROCESS_MAPPINGS_MAX);
 	mapping.path = binary->path;
 	mapping.build_id = binary->build_id;
-	if (tc_array_push(&reader->capture->mappings, mapping) ||
+	if (tc_pt_mappings_add(reader->capture, &mapping) ||
 	    tc_array_push(&reader->capture->recorded_paths, binary->recorded_path))
 		return tc_fail_memory(reader->error);
 	return 0;

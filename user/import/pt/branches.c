@@ -22,7 +22,7 @@ struct thread {
 	uint64_t expected;	    /* where a straight run goes on; 0 if unknown */
 	TC_ARRAY(uint64_t) returns; /* of the open calls, outermost first */
 	struct tc_pt_function function; /* of the latest jump */
-	size_t next_mapping;
+	size_t next_mapping;		/* among its process's */
 	uint64_t next_mapping_tsc;
 };
 
@@ -163,13 +163,18 @@ static int arrive(const struct reader *reader, struct thread *thread, uint64_t a
 	return thread->nr_branches == SAMPLE_BRANCHES ? flush(reader, thread) : 0;
 }
 
-static bool replaces_another(const struct tc_pt_capture *capture,
-			     const struct tc_trace_mapping *mapping)
+static bool replaces_another(const struct tc_pt_capture *capture, const tc_id_list *own,
+			     size_t index)
 {
-	for (const struct tc_trace_mapping *old = capture->mappings.items; old < mapping; old++)
-		if (old->pid == mapping->pid && old->start < mapping->start + mapping->size &&
+	const struct tc_trace_mapping *mapping = &capture->mappings.items[own->items[index]];
+
+	for (size_t i = 0; i < index; i++) {
+		const struct tc_trace_mapping *old = &capture->mappings.items[own->items[i]];
+
+		if (old->start < mapping->start + mapping->size &&
 		    mapping->start < old->start + old->size)
 			return true;
+	}
 	return false;
 }
 
@@ -178,20 +183,21 @@ static int deliver_mappings(const struct reader *reader, struct thread *thread, 
 {
 	const struct tc_pt_capture *capture = reader->capture;
 	const struct tc_sample_sink *sink = reader->sink;
+	const tc_id_list *own = tc_pt_mappings_of(capture, thread->who->pid);
 	int ret = 0;
 
-	for (; !ret && thread->next_mapping < capture->mappings.count; thread->next_mapping++) {
-		const struct tc_trace_mapping *mapping =
-			&capture->mappings.items[thread->next_mapping];
+	for (; !ret && thread->next_mapping < own->count; thread->next_mapping++) {
+		const uint32_t index = own->items[thread->next_mapping];
+		const struct tc_trace_mapping *mapping = &capture->mappings.items[index];
 
-		if (mapping->pid != thread->who->pid || reader->delivered[thread->next_mapping])
+		if (reader->delivered[index])
 			continue;
 		if (mapping->ns > tc_pt_clock_ns(&capture->clock, tsc) &&
-		    replaces_another(capture, mapping)) {
+		    replaces_another(capture, own, thread->next_mapping)) {
 			thread->next_mapping_tsc = tc_pt_clock_tsc(&capture->clock, mapping->ns);
 			return 0;
 		}
-		reader->delivered[thread->next_mapping] = true;
+		reader->delivered[index] = true;
 		ret = flush(reader, thread);
 		if (!ret && sink->mapping)
 			ret = sink->mapping(sink->context, mapping);

@@ -21,6 +21,42 @@ uint64_t tc_pt_clock_tsc(const struct tc_pt_clock *clock, uint64_t ns)
 	return (uint64_t)(((unsigned __int128)(ns - clock->zero) << clock->shift) / clock->mult);
 }
 
+int tc_pt_mappings_add(struct tc_pt_capture *capture, const struct tc_trace_mapping *mapping)
+{
+	tc_id_list *list = tc_map_get(&capture->mappings_by_pid, mapping->pid);
+
+	if (!list) {
+		list = calloc(1, sizeof(*list));
+		if (!list || tc_map_put(&capture->mappings_by_pid, mapping->pid, list)) {
+			free(list);
+			return -ENOMEM;
+		}
+	}
+	if (tc_array_push(&capture->mappings, *mapping))
+		return -ENOMEM;
+	return tc_array_push(list, capture->mappings.count - 1);
+}
+
+const tc_id_list *tc_pt_mappings_of(const struct tc_pt_capture *capture, uint32_t pid)
+{
+	static const tc_id_list none;
+	const tc_id_list *list = tc_map_get(&capture->mappings_by_pid, pid);
+
+	return list ?: &none;
+}
+
+static void free_list(void *list)
+{
+	free(((tc_id_list *)list)->items);
+	free(list);
+}
+
+void tc_pt_mappings_release(struct tc_pt_capture *capture)
+{
+	tc_map_clear(&capture->mappings_by_pid, free_list);
+	free(capture->mappings.items);
+}
+
 bool tc_pt_clocks_are_apart(const struct tc_pt_capture *capture)
 {
 	uint64_t first = UINT64_MAX, last = 0;
@@ -125,7 +161,7 @@ void tc_pt_capture_close(struct tc_pt_capture *capture)
 	free((void *)capture->strings.items);
 	free((void *)capture->recorded_paths.items);
 	free(capture->missing.items);
-	free(capture->mappings.items);
+	tc_pt_mappings_release(capture);
 	free(capture->blocks.items);
 	free(capture->executions.items);
 	free(capture->threads.items);

@@ -7,9 +7,11 @@
 #include <sys/uio.h>
 
 #include "base/array.h"
+#include "base/map.h"
 #include "import/importer.h"
 
 #define TC_PT_NONE UINT32_MAX
+#define TC_PT_PROCESS_MAPPINGS_MAX (1u << 16)
 
 /* Packets that follow each other without a loss, in a mapping of their file. */
 struct tc_pt_buffer {
@@ -70,6 +72,7 @@ struct tc_pt_capture {
 	 * or "" if it is nowhere. The kernel's have the pid TC_PT_NONE.
 	 */
 	TC_ARRAY(struct tc_trace_mapping) mappings;
+	struct tc_map mappings_by_pid; /* see tc_pt_mappings_of() */
 	tc_string_list recorded_paths; /* for each mapping, its path on the traced machine */
 	TC_ARRAY(struct tc_pt_missing) missing;
 	bool has_unplaced; /* one of those has no mapping, as only the file tells its extent */
@@ -87,6 +90,12 @@ bool tc_pt_recognise(struct tc_import *import);
 int tc_pt_capture_open(struct tc_pt_capture **result, struct tc_import *import,
 		       struct tc_error *error);
 void tc_pt_capture_close(struct tc_pt_capture *capture);
+
+/* Returns 0 or -ENOMEM. */
+int tc_pt_mappings_add(struct tc_pt_capture *capture, const struct tc_trace_mapping *mapping);
+/* The indexes of one process's mappings, rising. */
+const tc_id_list *tc_pt_mappings_of(const struct tc_pt_capture *capture, uint32_t pid);
+void tc_pt_mappings_release(struct tc_pt_capture *capture);
 
 /* Whether all PSBs come before the first switch record, or all after the last. */
 bool tc_pt_clocks_are_apart(const struct tc_pt_capture *capture);

@@ -19,10 +19,6 @@ struct file {
 	bool is_kernel;
 };
 
-struct process {
-	TC_ARRAY(const struct tc_trace_mapping *) mappings; /* in time order */
-};
-
 struct answer {
 	uint64_t address;
 	uint64_t from_ns, until_ns; /* while the same mapping holds it */
@@ -37,10 +33,10 @@ struct name {
 };
 
 struct tc_pt_functions {
+	const struct tc_pt_capture *capture;
 	const char *sysroot;
-	struct tc_map processes; /* by pid */
-	struct tc_map files;	 /* by tc_mapping_key() */
-	struct tc_map names;	 /* by the hash of layer and text */
+	struct tc_map files; /* by tc_mapping_key() */
+	struct tc_map names; /* by the hash of layer and text */
 	struct answer cache[1 << CACHE_BITS];
 };
 
@@ -95,33 +91,17 @@ static enum tc_layer layer_of(bool is_kernel)
 	return is_kernel ? TC_LAYER_KERNEL : TC_LAYER_USER;
 }
 
-static int index_mapping(struct tc_pt_functions *functions, const struct tc_trace_mapping *mapping)
-{
-	struct process *process = tc_map_get(&functions->processes, mapping->pid);
-
-	if (!process) {
-		process = calloc(1, sizeof(*process));
-		if (!process || tc_map_put(&functions->processes, mapping->pid, process)) {
-			free(process);
-			return -ENOMEM;
-		}
-	}
-	return tc_array_push(&process->mappings, mapping);
-}
-
 struct tc_pt_functions *tc_pt_functions_open(const struct tc_pt_capture *capture,
 					     const char *sysroot)
 {
 	struct tc_pt_functions *functions = calloc(1, sizeof(*functions));
-	bool sound = functions && intern(functions, TC_LAYER_SYSCALL, "syscall") &&
-		     intern(functions, TC_LAYER_IRQ, "interrupt");
 
-	for (size_t i = 0; sound && i < capture->mappings.count; i++)
-		sound = !index_mapping(functions, &capture->mappings.items[i]);
-	if (!sound) {
+	if (!functions || !intern(functions, TC_LAYER_SYSCALL, "syscall") ||
+	    !intern(functions, TC_LAYER_IRQ, "interrupt")) {
 		tc_pt_functions_close(functions);
 		return NULL;
 	}
+	functions->capture = capture;
 	functions->sysroot = sysroot;
 	return functions;
 }
@@ -130,11 +110,12 @@ struct tc_pt_functions *tc_pt_functions_open(const struct tc_pt_capture *capture
 static const struct tc_trace_mapping *find_mapping(const struct tc_pt_functions *functions,
 						   uint64_t ns, struct answer *answer)
 {
-	const struct process *process = tc_map_get(&functions->processes, answer->pid);
+	const struct tc_pt_capture *capture = functions->capture;
+	const tc_id_list *own = tc_pt_mappings_of(capture, answer->pid);
 	const struct tc_trace_mapping *found = NULL;
 
-	for (size_t i = 0; process && i < process->mappings.count; i++) {
-		const struct tc_trace_mapping *mapping = process->mappings.items[i];
+	for (size_t i = 0; i < own->count; i++) {
+		const struct tc_trace_mapping *mapping = &capture->mappings.items[own->items[i]];
 
 		if (answer->address - mapping->start >= mapping->size)
 			continue;
@@ -283,14 +264,6 @@ int tc_pt_functions_write(struct tc_pt_functions *functions, struct tc_trace_wri
 	return ret;
 }
 
-static void free_process(void *value)
-{
-	struct process *process = value;
-
-	free((void *)process->mappings.items);
-	free(process);
-}
-
 static void free_file(void *value)
 {
 	struct file *file = value;
@@ -303,7 +276,6 @@ void tc_pt_functions_close(struct tc_pt_functions *functions)
 {
 	if (!functions)
 		return;
-	tc_map_clear(&functions->processes, free_process);
 	tc_map_clear(&functions->files, free_file);
 	tc_map_clear(&functions->names, free);
 	free(functions);

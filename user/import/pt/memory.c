@@ -41,19 +41,53 @@ void tc_pt_memory_close(struct tc_pt_memory *memory)
 {
 	if (!memory)
 		return;
-	for (size_t i = 0; i < NR_VIEWS; i++) {
+	for (size_t i = 0; i < NR_VIEWS; i++)
 		pt_image_free(memory->views[i].image);
-		free(memory->views[i].mappings.items);
-	}
 	pt_iscache_free(memory->cache);
 	free(memory->sections);
 	free(memory);
 }
 
-static int add_mapping(struct tc_pt_memory *memory, struct tc_pt_view *view, uint32_t index)
+static uint64_t time_of(const struct tc_pt_capture *capture, uint32_t index)
+{
+	const uint64_t ns = capture->mappings.items[index].ns;
+
+	return ns ? tc_pt_clock_tsc(&capture->clock, ns) : 0;
+}
+
+/* How far a mapping lies on top. One that is still to come lies under all, as packets' time lags. */
+static int64_t height_of(const struct tc_pt_view *view, uint32_t index)
+{
+	const struct tc_pt_capture *capture = view->memory->capture;
+
+	return time_of(capture, index) <= view->from ? index : -1 - (int64_t)index;
+}
+
+#define for_each_mapping(view, index)                                                 \
+	for (size_t list = 0; list < TC_ARRAY_SIZE((view)->lists); list++)            \
+		for (size_t at = 0; at < (view)->lists[list]->count &&                \
+				    ((index) = (view)->lists[list]->items[at], true); \
+		     at++)
+
+uint32_t tc_pt_memory_locate(const struct tc_pt_memory *memory, const struct tc_pt_view *view,
+			     uint64_t ip)
+{
+	const struct tc_trace_mapping *all = memory->capture->mappings.items;
+	uint32_t found = TC_PT_NONE, i;
+
+	for_each_mapping(view, i)
+		if (ip - all[i].start < all[i].size &&
+		    (found == TC_PT_NONE || height_of(view, i) > height_of(view, found)))
+			found = i;
+	return found;
+}
+
+/* Returns how many bytes it read from the mapping at @index, which holds @ip. */
+static int read_mapped(struct tc_pt_memory *memory, uint32_t index, uint64_t ip, uint8_t *bytes,
+		       size_t size)
 {
 	const struct tc_trace_mapping *mapping = &memory->capture->mappings.items[index];
-	int *section = &memory->sections[index];
+	int *section = &memory->sections[index], ret;
 	struct stat status;
 
 	if (!*section && (stat(mapping->path, &status) || !S_ISREG(status.st_mode)))
@@ -61,87 +95,82 @@ static int add_mapping(struct tc_pt_memory *memory, struct tc_pt_view *view, uin
 	if (!*section)
 		*section = pt_iscache_add_file(memory->cache, mapping->path, mapping->offset,
 					       mapping->size, mapping->start);
-	if (*section > 0 &&
-	    pt_image_add_cached(view->image, memory->cache, *section, NULL) == -pte_nomem)
-		return -ENOMEM;
-	return tc_array_push(&view->mappings, index);
+	ret = *section > 0 ? pt_iscache_read(memory->cache, bytes, size, *section, ip) : 0;
+	return MAX(ret, 0);
 }
 
-static bool belongs(const struct tc_trace_mapping *mapping, const struct tc_pt_view *view)
+/* Adds to the image what shows of a mapping around @ip. Should that fail, libipt asks again. */
+static void expose(struct tc_pt_view *view, uint32_t index, uint64_t ip)
 {
-	return mapping->pid == view->pid || mapping->pid == TC_PID_KERNEL;
-}
+	struct tc_pt_memory *memory = view->memory;
+	const struct tc_trace_mapping *all = memory->capture->mappings.items, *it = &all[index];
+	uint64_t below = ip - it->start, above = it->size - below;
+	int section = memory->sections[index];
+	uint32_t i;
 
-static uint64_t time_of(const struct tc_pt_capture *capture, const struct tc_trace_mapping *mapping)
-{
-	return mapping->ns && capture->clock.mult ? tc_pt_clock_tsc(&capture->clock, mapping->ns) :
-						    0;
-}
+	for_each_mapping(view, i) {
+		const uint64_t gap_below = ip - all[i].start - all[i].size;
+		const uint64_t gap_above = all[i].start - ip;
 
-/* Lays the mappings that were made from @since to @tsc over the view. */
-static int add_made(struct tc_pt_memory *memory, struct tc_pt_view *view, uint64_t since,
-		    uint64_t tsc)
-{
-	const struct tc_pt_capture *capture = memory->capture;
-	int ret = 0;
-
-	view->serial = ++memory->serial;
-	view->until = UINT64_MAX;
-	for (size_t i = 0; !ret && i < capture->mappings.count; i++) {
-		uint64_t made;
-
-		if (!belongs(&capture->mappings.items[i], view))
-			continue;
-		made = time_of(capture, &capture->mappings.items[i]);
-		if (made > tsc) {
-			view->until = MIN(view->until, made);
-		} else if (made >= since) {
-			view->from = MAX(view->from, made);
-			ret = add_mapping(memory, view, i);
+		if (all[i].size && (gap_below < below || gap_above < above) &&
+		    height_of(view, i) > height_of(view, index)) {
+			below = MIN(below, gap_below);
+			above = MIN(above, gap_above);
 		}
 	}
-	return ret;
+	if (below + above < it->size)
+		section = pt_iscache_add_file(memory->cache, it->path,
+					      it->offset + ip - below - it->start, below + above,
+					      ip - below);
+	if (section > 0)
+		pt_image_add_cached(view->image, memory->cache, section, NULL);
 }
 
-/* The packets' time lags, so where nothing is mapped yet, the next mapping to come counts. */
-static int fill_view(struct tc_pt_memory *memory, struct tc_pt_view *view, uint64_t tsc)
+/* libipt calls this for code that the image lacks. To fill one whole would take quadratic time. */
+static int read_unexposed(uint8_t *bytes, size_t size, const struct pt_asid *asid, uint64_t ip,
+			  void *context)
 {
-	const struct tc_pt_capture *capture = memory->capture;
-	const struct tc_trace_mapping *all = capture->mappings.items;
-	int ret = 0;
+	struct tc_pt_view *view = context;
+	const uint32_t index = tc_pt_memory_locate(view->memory, view, ip);
+	const int got = index == TC_PT_NONE ? 0 : read_mapped(view->memory, index, ip, bytes, size);
 
-	for (size_t i = capture->mappings.count; !ret && i--;)
-		if (belongs(&all[i], view) && time_of(capture, &all[i]) > tsc)
-			ret = add_mapping(memory, view, i);
-	return ret ?: add_made(memory, view, 0, tsc);
+	(void)asid;
+	if (!got)
+		return -pte_nomap;
+	expose(view, index, ip);
+	return got;
 }
 
 const struct tc_pt_view *tc_pt_memory_view(struct tc_pt_memory *memory, uint32_t pid, uint64_t tsc)
 {
+	const struct tc_pt_capture *capture = memory->capture;
 	struct tc_pt_view *view = &memory->views[pid % NR_VIEWS];
+	uint32_t i;
 
-	/* libipt takes quadratic time to fill an image, so one is kept while time goes forward. */
-	if (view->image && view->pid == pid && tsc >= view->from)
-		return tsc < view->until || !add_made(memory, view, view->until, tsc) ? view : NULL;
+	if (view->image && view->pid == pid && tsc >= view->from && tsc < view->until)
+		return view;
 	pt_image_free(view->image);
-	view->image = pt_image_alloc(NULL);
-	view->pid = pid;
-	view->from = 0;
-	view->mappings.count = 0;
-	return view->image && !fill_view(memory, view, tsc) ? view : NULL;
-}
+	*view = (struct tc_pt_view){
+		.memory = memory,
+		.image = pt_image_alloc(NULL),
+		.pid = pid,
+		.serial = ++memory->serial,
+		.until = UINT64_MAX,
+		.lists = { tc_pt_mappings_of(capture, pid),
+			   tc_pt_mappings_of(capture, TC_PID_KERNEL) },
+	};
+	if (!view->image)
+		return NULL;
+	pt_image_set_callback(view->image, read_unexposed, view);
+	for_each_mapping(view, i) {
+		const uint64_t made = time_of(capture, i);
 
-uint32_t tc_pt_memory_locate(const struct tc_pt_memory *memory, const struct tc_pt_view *view,
-			     uint64_t ip)
-{
-	for (size_t i = view->mappings.count; i--;) {
-		const uint32_t index = view->mappings.items[i];
-		const struct tc_trace_mapping *mapping = &memory->capture->mappings.items[index];
-
-		if (ip - mapping->start < mapping->size)
-			return index;
+		if (made > tsc)
+			view->until = MIN(view->until, made);
+		else
+			view->from = MAX(view->from, made);
 	}
-	return TC_PT_NONE;
+	return view;
 }
 
 static enum tc_pt_step_kind kind_of(const ZydisDecodedInstruction *decoded)
@@ -178,11 +207,10 @@ static bool read_instruction(struct tc_pt_memory *memory, const struct tc_pt_vie
 	do {
 		const uint32_t mapping = tc_pt_memory_locate(memory, view, ip + size);
 
-		if (mapping == TC_PT_NONE || memory->sections[mapping] <= 0)
+		if (mapping == TC_PT_NONE)
 			break;
-		more = pt_iscache_read(memory->cache, bytes + size, sizeof(bytes) - size,
-				       memory->sections[mapping], ip + size);
-		size += MAX(more, 0);
+		more = read_mapped(memory, mapping, ip + size, bytes + size, sizeof(bytes) - size);
+		size += more;
 	} while (more > 0 && size < pt_max_insn_size);
 	if (mode == ptem_32bit)
 		ZydisDecoderInit(&decoder, ZYDIS_MACHINE_MODE_LONG_COMPAT_32, ZYDIS_STACK_WIDTH_32);

@@ -5,13 +5,16 @@
 
 #include "import/pt/flow.h"
 
+struct tc_pt_memory;
+
 /* A process's memory, for as long as its mappings stay the same. */
 struct tc_pt_view {
-	struct pt_image *image;
+	struct tc_pt_memory *memory;
+	struct pt_image *image; /* gets each mapping when its code first runs */
 	uint32_t pid;
 	uint32_t serial;
-	uint64_t from, until; /* it holds from @from, and no longer at @until */
-	tc_id_list mappings;  /* indexes; a later one hides an earlier */
+	uint64_t from, until;	    /* it holds from @from, and no longer at @until */
+	const tc_id_list *lists[2]; /* of mappings: the process's and the kernel's */
 };
 
 struct tc_pt_instruction {
@@ -23,8 +26,6 @@ struct tc_pt_instruction {
 	bool conditional;
 	bool direct; /* it goes on without a packet */
 };
-
-struct tc_pt_memory;
 
 /* Each returns NULL when out of memory. A view lasts until the next is asked for. */
 struct tc_pt_memory *tc_pt_memory_open(const struct tc_pt_capture *capture);
