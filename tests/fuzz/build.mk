@@ -2,6 +2,7 @@
 
 # Stored inputs hold the subject's addresses and build id.
 FUZZ_SUBJECT := $(BUILD)/tests/fuzz/subject
+programs: $(FUZZ_SUBJECT)
 $(FUZZ_SUBJECT): tests/fuzz/subject.S
 	$(say) AS $<
 	@mkdir -p $(@D)

@@ -9,6 +9,7 @@
 
 #include <cmocka.h>
 
+#include "import/pt/cut.h"
 #include "import/pt/flow.h"
 
 #define US UINT64_C(1000)
@@ -718,6 +719,48 @@ static void blocks_do_not_pile_up_while_the_clock_stands_still(void **state)
 	assert_in_range(rig.totals.decoded_blocks, 1, 1000);
 }
 
+static void blocks_and_switches_at_one_time_do_not_cost_their_product(void **state)
+{
+	const uint32_t count = 5000;
+	struct tc_pt_span *spans;
+	uint64_t pairs = 0;
+
+	(void)state;
+	for (uint32_t i = 0; i < count; i++) {
+		ran(i % 2, 100, 100);
+		psb(100, 0);
+	}
+	spans = tc_pt_spans(&rig.capture);
+	for (uint32_t i = 0; i < count; i++) {
+		assert_int_equal(spans[i].last, count - 1);
+		pairs += spans[i].last - spans[i].first + 1;
+	}
+	assert_int_equal(spans[0].first, 0);
+	assert_in_range(pairs, count, 300 * count);
+	free(spans);
+}
+
+static void a_mapping_shows_on_both_sides_of_a_later_one_inside_it(void **state)
+{
+	const struct tc_trace_mapping inside = { 10, 400 * US, 0x1003, 5, 0, rig.paths[1], "" };
+
+	(void)state;
+	assert_int_equal(tc_pt_mappings_add(&rig.capture, &inside), 0);
+	ran(0, 100, 900);
+	psb(150, 0);
+	burst(200, 210, 0x1008);
+	burst(500, 510, 0x1008);
+	burst(520, 530, 0x1003);
+	burst(540, 550, 0x1008);
+	/* Time goes back, for another thread. */
+	on_cpu(1);
+	ran(1, 100, 900);
+	psb(160, 0x1006);
+	tnt("0");
+	put_ip(ppt_tip_pgd, 0);
+	expect(SYSCALL SYSCALL "1003-1006s pause " SYSCALL, FALL, "");
+}
+
 #define TEST(name) cmocka_unit_test_setup_teardown(name, set_up, tear_down)
 
 int main(void)
@@ -732,6 +775,8 @@ int main(void)
 		TEST(a_thread_that_leaves_and_returns_within_a_block_stays_in_order),
 		TEST(a_missing_binary_costs_only_its_own_code),
 		TEST(a_later_mapping_replaces_an_earlier),
+		TEST(a_mapping_shows_on_both_sides_of_a_later_one_inside_it),
+		TEST(blocks_and_switches_at_one_time_do_not_cost_their_product),
 		TEST(decoding_goes_on_after_an_overflow_and_an_interrupt),
 		TEST(damage_costs_the_rest_of_its_block),
 		TEST(damage_in_code_without_a_binary_is_reported_too),

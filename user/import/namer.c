@@ -30,7 +30,8 @@ struct file {
 struct tc_namer {
 	struct tc_trace_writer *writer;
 	TC_ARRAY(struct tc_trace_mapping) mappings; /* each path's block holds the build id too */
-	struct tc_map processes;		    /* by pid */
+	size_t paths_size;
+	struct tc_map processes; /* by pid */
 	struct process kernel;
 	struct tc_map files; /* by key */
 	/* Past TC_NAMES_MAX of either, addresses stay unnamed rather than cost the trace. */
@@ -117,6 +118,12 @@ int tc_namer_add_mapping(struct tc_namer *namer, const struct tc_trace_mapping *
 	struct tc_trace_mapping copy = *mapping;
 	char *text;
 
+	namer->paths_size += strlen(mapping->path) + strlen(mapping->build_id ?: "");
+	if (namer->mappings.count == TC_MAPPINGS_MAX || namer->paths_size > TC_NAMES_SIZE_MAX)
+		return tc_fail(
+			error, -E2BIG,
+			"the trace is over the limit of %u mappings, or %u MiB of their paths",
+			TC_MAPPINGS_MAX, TC_NAMES_SIZE_MAX >> 20);
 	if (asprintf(&text, "%s%c%s", mapping->path, '\0', mapping->build_id ?: "") < 0)
 		return tc_fail_memory(error);
 	copy.path = text;

@@ -76,7 +76,8 @@ static int add_attr(struct tc_perf_file *file, const uint8_t *data, size_t size,
 {
 	struct perf_event_attr *attr;
 
-	if (file->attrs.count == ATTRS_MAX || file->attr_of_id.count + ids.size / 8 > IDS_MAX)
+	file->nr_ids += ids.size / 8;
+	if (file->attrs.count == ATTRS_MAX || file->nr_ids > IDS_MAX)
 		return tc_fail(error, -E2BIG, "%s is over the limit of %u events or %u ids",
 			       file->import->path, ATTRS_MAX, IDS_MAX);
 	attr = calloc(1, sizeof(*attr));

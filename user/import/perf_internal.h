@@ -15,6 +15,7 @@ struct tc_perf_file {
 	struct tc_import *import;
 	TC_ARRAY(struct perf_event_attr *) attrs;
 	struct tc_map attr_of_id;
+	size_t nr_ids; /* with repeats */
 	struct {
 		uint8_t *data;
 		size_t size;

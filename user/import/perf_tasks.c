@@ -1,8 +1,10 @@
 // SPDX-License-Identifier: MIT
 #include "import/perf_tasks.h"
 
+#include <limits.h>
 #include <stdlib.h>
 #include <sys/mman.h>
+#include <sys/param.h>
 #include <xxhash.h>
 
 #include "base/array.h"
@@ -160,6 +162,7 @@ static int take_mmap(struct tc_perf_tasks *tasks, const struct tc_perf_record *r
 		/* perf states no protection for the kernel's own mappings. */
 		is_code = is_code && (!protection || protection & PROT_EXEC);
 	}
+	body.size = MIN(body.size, PATH_MAX);
 	path = tc_perf_string(&body);
 	tasks->malformed += !path;
 	if (!path || !is_code)

@@ -156,7 +156,6 @@ static int locate(struct tc_pt_reader *reader, struct tc_pt_binary *binary, cons
 		binary->path = tc_pt_reader_string(reader, "%s", search.path);
 		return binary->path ? 0 : tc_fail_memory(reader->error);
 	}
-	binary->path = "";
 	if (search.saw_other_build)
 		tc_import_problem(reader->import,
 				  "%.100s was not used: it is not the traced build, %.40s; "
@@ -218,6 +217,22 @@ int tc_pt_binaries_finish(struct tc_pt_reader *reader)
 	return 0;
 }
 
+/* Returns NULL for lack of memory. */
+static struct tc_pt_binary *add_binary(struct tc_pt_reader *reader, uint64_t key,
+				       const char *recorded_path, const char *build_id)
+{
+	struct tc_pt_binary *binary = calloc(1, sizeof(*binary));
+
+	if (!binary || tc_map_put(&reader->binaries, key, binary)) {
+		free(binary);
+		return NULL;
+	}
+	binary->recorded_path = tc_pt_reader_string(reader, "%s", recorded_path);
+	binary->build_id = tc_pt_reader_string(reader, "%s", build_id);
+	binary->path = "";
+	return binary->recorded_path && binary->build_id ? binary : NULL;
+}
+
 int tc_pt_binary_find(struct tc_pt_reader *reader, const char *recorded_path, const char *build_id,
 		      const char *copy, const struct tc_pt_binary **result)
 {
@@ -230,17 +245,17 @@ int tc_pt_binary_find(struct tc_pt_reader *reader, const char *recorded_path, co
 	*result = tc_map_get(&reader->binaries, key);
 	if (*result)
 		return 0;
-	binary = calloc(1, sizeof(*binary));
-	if (!binary || tc_map_put(&reader->binaries, key, binary)) {
-		free(binary);
-		return tc_fail_memory(reader->error);
-	}
-	*result = binary;
-	binary->recorded_path = tc_pt_reader_string(reader, "%s", recorded_path);
-	binary->build_id = tc_pt_reader_string(reader, "%s", build_id);
-	if (!binary->recorded_path || !binary->build_id)
-		return tc_fail_memory(reader->error);
-	return locate(reader, binary, copy);
+	*result = binary = add_binary(reader, key, recorded_path, build_id);
+	return binary ? locate(reader, binary, copy) : tc_fail_memory(reader->error);
+}
+
+int tc_pt_binary_without_code(struct tc_pt_reader *reader, const char *recorded_path,
+			      const struct tc_pt_binary **result)
+{
+	const uint64_t key = XXH3_64bits(recorded_path, strlen(recorded_path));
+
+	*result = tc_map_get(&reader->binaries, key) ?: add_binary(reader, key, recorded_path, "");
+	return *result ? 0 : tc_fail_memory(reader->error);
 }
 
 int tc_pt_binary_map(struct tc_pt_reader *reader, const struct tc_pt_binary *binary,

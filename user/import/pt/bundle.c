@@ -7,6 +7,7 @@
 #include <linux/perf_event.h>
 #include <string.h>
 #include <sys/param.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "import/pt/bundle_fields.h"
@@ -85,6 +86,18 @@ static int read_path(struct bundle *bundle, const struct tc_pt_field *parent, co
 	return *path ? 0 : tc_fail_memory(parent->error);
 }
 
+/* Merely opening a device may have effects. */
+static int open_regular(const char *path, struct tc_error *error)
+{
+	struct stat status;
+	int fd;
+
+	if (!stat(path, &status) && !S_ISREG(status.st_mode))
+		return tc_fail(error, -EINVAL, "%s is not a regular file", path);
+	fd = open(path, O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
+	return fd < 0 ? tc_fail_errno(error, "cannot open %s", path) : fd;
+}
+
 static int map_file(struct bundle *bundle, const struct tc_pt_field *parent, const char *key,
 		    const uint8_t **data, uint64_t *size)
 {
@@ -94,10 +107,8 @@ static int map_file(struct bundle *bundle, const struct tc_pt_field *parent, con
 
 	if (ret)
 		return ret;
-	fd = open(path, O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
-	if (fd < 0) {
-		ret = tc_fail_errno(parent->error, "cannot open %s", path);
-	} else {
+	ret = fd = open_regular(path, parent->error);
+	if (fd >= 0) {
 		ret = tc_pt_reader_map(bundle->reader, fd, path, data, size);
 		close(fd);
 	}
@@ -386,9 +397,9 @@ int tc_pt_bundle_read(struct tc_pt_reader *reader)
 	path = tc_pt_reader_string(reader, "%s/" DESCRIPTION, path);
 	if (!path)
 		return tc_fail_memory(reader->error);
-	fd = open(path, O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
+	fd = open_regular(path, reader->error);
 	if (fd < 0)
-		return tc_fail_errno(reader->error, "cannot open %s", path);
+		return fd;
 	ret = read_description(reader, fd, path);
 	close(fd);
 	return ret;

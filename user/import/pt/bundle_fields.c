@@ -42,6 +42,16 @@ static int parse_text(struct tc_pt_field *root, const char *text)
 		       fault ? json_tokener_error_desc(fault) : "text after the end");
 }
 
+/* Of objects and arrays. Brackets in strings count too. */
+static size_t count_openings(const char *text)
+{
+	size_t count = 0;
+
+	for (; *text; text++)
+		count += *text == '{' || *text == '[';
+	return count;
+}
+
 int tc_pt_field_parse(struct tc_pt_field *root, int fd, const char *file, struct tc_error *error)
 {
 	uint64_t size;
@@ -60,6 +70,9 @@ int tc_pt_field_parse(struct tc_pt_field *root, int fd, const char *file, struct
 		return tc_fail_memory(error);
 	if (pread(fd, text, size, 0) < 0)
 		ret = tc_fail_errno(error, "cannot read %s", file);
+	else if (count_openings(text) > TC_PT_BUNDLE_OBJECTS_MAX)
+		ret = tc_fail(error, -E2BIG, "%s is over the limit of %u objects and arrays", file,
+			      TC_PT_BUNDLE_OBJECTS_MAX);
 	else
 		ret = parse_text(root, tc_pt_field_skip_mark(text));
 	free(text);

@@ -7,6 +7,8 @@
 
 #define TC_PT_BUNDLE_SIZE_MAX (16u << 20)
 #define TC_PT_BUNDLE_DEPTH_MAX 32
+/* json-c takes most of a kilobyte for each. */
+#define TC_PT_BUNDLE_OBJECTS_MAX (1u << 18)
 
 struct tc_pt_field {
 	struct json_object *value; /* NULL if it is absent or null */

@@ -16,6 +16,7 @@ struct conversion {
 	struct tc_pt_capture *capture;
 	struct tc_pt_functions *functions;
 	struct tc_map threads; /* by index */
+	struct tc_map firsts;  /* the first block with a time, by owner_key() */
 	int status;
 };
 
@@ -142,23 +143,40 @@ static int take_steps(void *context, uint32_t index, uint32_t cpu, const struct 
 				       tc_encoder_status(thread->timing.encoder);
 }
 
-/* The time of the first block of @cpu, or for TC_PT_NONE of @thread; 0 if there is none. */
-static uint64_t first_tsc(const struct tc_pt_capture *capture, uint32_t cpu, uint32_t thread)
+static uint64_t owner_key(uint32_t cpu, uint32_t thread)
 {
-	for (size_t i = 0; i < capture->blocks.count; i++) {
-		const struct tc_pt_block *block = &capture->blocks.items[i];
-		const struct tc_pt_buffer *buffer = &capture->buffers.items[block->buffer];
+	return (uint64_t)cpu << 32 | thread;
+}
 
-		if (block->tsc && buffer->cpu == cpu && buffer->thread == thread)
-			return block->tsc;
+static int find_firsts(struct conversion *conversion)
+{
+	const struct tc_pt_capture *capture = conversion->capture;
+
+	for (size_t i = 0; i < capture->blocks.count; i++) {
+		struct tc_pt_block *block = &capture->blocks.items[i];
+		const struct tc_pt_buffer *buffer = &capture->buffers.items[block->buffer];
+		const uint64_t key = owner_key(buffer->cpu, buffer->thread);
+
+		if (block->tsc && !tc_map_get(&conversion->firsts, key) &&
+		    tc_map_put(&conversion->firsts, key, block))
+			return tc_fail_memory(conversion->error);
 	}
 	return 0;
 }
 
-static void write_execution(struct tc_encoder *encoder, const struct tc_pt_capture *capture,
+/* The time of the first block of @cpu, or for TC_PT_NONE of @thread; 0 if there is none. */
+static uint64_t first_tsc(const struct conversion *conversion, uint32_t cpu, uint32_t thread)
+{
+	const struct tc_pt_block *block = tc_map_get(&conversion->firsts, owner_key(cpu, thread));
+
+	return block ? block->tsc : 0;
+}
+
+static void write_execution(struct tc_encoder *encoder, const struct conversion *conversion,
 			    const struct tc_pt_execution *execution, bool is_first)
 {
-	const uint64_t seen = is_first ? first_tsc(capture, execution->cpu, TC_PT_NONE) : 0;
+	const struct tc_pt_capture *capture = conversion->capture;
+	const uint64_t seen = is_first ? first_tsc(conversion, execution->cpu, TC_PT_NONE) : 0;
 	const struct tc_pt_thread *who = &capture->threads.items[execution->thread];
 	struct tracecore_task task = { .tid = who->tid, .pid = who->pid, .inner_tid = who->tid };
 
@@ -193,7 +211,7 @@ static int write_switches(const struct conversion *conversion)
 			return ret;
 		for (const size_t first = i;
 		     i < capture->executions.count && executions[i].cpu == ring.cpu; i++)
-			write_execution(encoder, capture, &executions[i], i == first);
+			write_execution(encoder, conversion, &executions[i], i == first);
 		ret = tc_encoder_finish(encoder);
 	}
 	return ret;
@@ -229,7 +247,7 @@ static int write_threads(struct conversion *conversion)
 		ret = open_thread(conversion, index, &thread);
 		if (ret)
 			return ret;
-		advance(thread, TC_PT_NONE, first_tsc(capture, TC_PT_NONE, index));
+		advance(thread, TC_PT_NONE, first_tsc(conversion, TC_PT_NONE, index));
 		if (thread->tsc)
 			tc_pt_timing_add(&thread->timing, TC_PT_EVENT_SEEN, 0);
 	}
@@ -267,7 +285,9 @@ int tc_pt_convert(struct tc_import *import, struct tc_error *error)
 
 	if (ret)
 		return ret;
-	ret = describe(&conversion) ?: write_switches(&conversion) ?: write_calls(&conversion);
+	ret = describe(&conversion) ?: find_firsts(&conversion);
+	ret = ret ?: write_switches(&conversion) ?: write_calls(&conversion);
+	tc_map_clear(&conversion.firsts, NULL);
 	tc_pt_capture_close(conversion.capture);
 	return ret;
 }

@@ -8,6 +8,8 @@
 #include "trace/trace.h"
 
 #define DROP_SIZE (256UL * 1024)
+/* No CPU switches so often within TC_PT_SLACK_NS of one time, unless its clock stands still. */
+#define NEAR_SWITCHES_MAX 256
 
 static uint64_t slack_of(const struct tc_pt_capture *capture)
 {
@@ -24,7 +26,8 @@ static uint64_t distance(uint64_t from, uint64_t to, uint64_t other_from, uint64
 	return from > other_to ? from - other_to : 0;
 }
 
-static void find_executions(const struct tc_pt_capture *capture, uint32_t cpu,
+/* @reached is the last execution of earlier blocks, on any CPU. */
+static void find_executions(const struct tc_pt_capture *capture, uint32_t cpu, uint32_t reached,
 			    struct tc_pt_span *span)
 {
 	const struct tc_pt_execution *all = capture->executions.items;
@@ -39,6 +42,8 @@ static void find_executions(const struct tc_pt_capture *capture, uint32_t cpu,
 		else
 			high = middle;
 	}
+	if (reached != TC_PT_NONE && all[reached].cpu == cpu && reached > low + NEAR_SWITCHES_MAX)
+		low = reached - NEAR_SWITCHES_MAX;
 	for (size_t i = low; i < capture->executions.count && all[i].cpu == cpu; i++) {
 		if (distance(span->from, span->to, all[i].start, all[i].end) > slack)
 			break;
@@ -75,6 +80,7 @@ struct tc_pt_span *tc_pt_spans(const struct tc_pt_capture *capture)
 {
 	const struct tc_pt_block *blocks = capture->blocks.items;
 	struct tc_pt_span *spans = calloc(capture->blocks.count + 1, sizeof(*spans));
+	uint32_t reached = TC_PT_NONE;
 
 	if (!spans)
 		return NULL;
@@ -100,7 +106,10 @@ struct tc_pt_span *tc_pt_spans(const struct tc_pt_capture *capture)
 		if (spans[i].bad_time && i && continues(capture, i - 1) && spans[i - 1].bad_time)
 			follow_bad_time(&spans[i], &spans[i - 1]);
 		else if (buffer_of(capture, i)->thread == TC_PT_NONE && spans[i].from)
-			find_executions(capture, buffer_of(capture, i)->cpu, &spans[i]);
+			find_executions(capture, buffer_of(capture, i)->cpu, reached, &spans[i]);
+		/* Not this block's own: it shares its time with the next, if that has none. */
+		if (i && spans[i - 1].last != TC_PT_NONE)
+			reached = spans[i - 1].last;
 	}
 	return spans;
 }
@@ -243,13 +252,13 @@ static bool stops(const struct tc_pt_mark *mark)
 }
 
 /* Where the pause began that the mark at @index ends, or else @index. */
-static size_t find_pause(const struct tc_pt_cut *cut, size_t index)
+static size_t find_pause(struct tc_pt_cut *cut, size_t index)
 {
 	const struct tc_pt_mark *marks = cut->marks.items;
 
 	if (marks[index].kind != TC_PT_MARK_ENABLE)
 		return index;
-	for (size_t i = index; i-- && marks[i].kind != TC_PT_MARK_ENABLE;)
+	for (size_t i = index; i-- && marks[i].kind != TC_PT_MARK_ENABLE; cut->searched++)
 		if (!i || stops(&marks[i]))
 			return i;
 	return index;
@@ -268,7 +277,7 @@ static bool is_leaving(const struct tc_pt_cut *cut, uint64_t in)
  * The mark, from @index on, at which a switch that lasted from @out to @in shows in the packets.
  * Timing packets are sparse, so a pause or a change of page tables nearby says more than they do.
  */
-static size_t find_switch(const struct tc_pt_cut *cut, const struct tc_pt_span *span, size_t index,
+static size_t find_switch(struct tc_pt_cut *cut, const struct tc_pt_span *span, size_t index,
 			  uint64_t out, uint64_t in, uint64_t slack)
 {
 	const struct tc_pt_mark *marks = cut->marks.items;
@@ -279,7 +288,7 @@ static size_t find_switch(const struct tc_pt_cut *cut, const struct tc_pt_span *
 	/* A PSB's time is exact, so the switch is a later block's. */
 	if (span->to <= middle)
 		return cut->marks.count;
-	for (size_t i = index; i < cut->marks.count; i++) {
+	for (size_t i = index; i < cut->marks.count; i++, cut->searched++) {
 		uint64_t from = marks[i].tsc, to = from, away;
 		size_t at = i;
 
@@ -382,6 +391,9 @@ static int cut_at_switches(struct tc_pt_cut *cut, const struct tc_pt_capture *ca
 		const struct tc_pt_execution *it = &capture->executions.items[i];
 		size_t end = cut->marks.count;
 
+		if (index < end &&
+		    cut->searched / NEAR_SWITCHES_MAX > end + span->last - span->first)
+			return add_piece(cut, capture, &cut->marks.items[index], TC_PT_NONE);
 		/* The search starts one mark back, at the pause that may cover this switch too. */
 		if (i < span->last && index < end) {
 			end = find_switch(cut, span, find_pause(cut, index),
@@ -404,7 +416,7 @@ int tc_pt_cut_block(struct tc_pt_cut *cut, const struct tc_pt_capture *capture,
 	const struct tc_pt_execution *only;
 	int ret = 0;
 
-	cut->marks.count = cut->pieces.count = 0;
+	cut->marks.count = cut->pieces.count = cut->searched = 0;
 	if (span->first == TC_PT_NONE)
 		return tc_array_push(&cut->pieces,
 				     (struct tc_pt_piece){

@@ -48,7 +48,8 @@ struct tc_pt_piece {
 struct tc_pt_cut {
 	TC_ARRAY(struct tc_pt_mark) marks; /* empty until tc_pt_cut_scan() */
 	TC_ARRAY(struct tc_pt_piece) pieces;
-	bool damaged; /* the marks end before the block does */
+	size_t searched; /* marks looked at for switches; after too many, the rest is nobody's */
+	bool damaged;	 /* the marks end before the block does */
 };
 
 /* Returns one span for each block, for the caller to free, or NULL when out of memory. */

@@ -17,6 +17,8 @@
 /* No CPU writes so many blocks and bytes within TC_PT_SLACK_NS, unless its clock stands still. */
 #define HELD_BLOCKS_MAX 64
 #define HELD_BYTES_MAX (256U << 10)
+/* Over all CPUs. Each delivery looks through them. */
+#define HELD_TOTAL_MAX 2048
 /* What a block counts for beside its packets. */
 #define HELD_OVERHEAD 256
 
@@ -25,6 +27,8 @@ struct held {
 	struct tc_pt_decoded decoded;
 	const struct tc_pt_span *span;
 	size_t next;
+	uint64_t order; /* of that part */
+	uint32_t cpu;
 };
 
 struct thread {
@@ -237,8 +241,8 @@ static int deliver_part(struct flow *flow, struct held *held)
 			return ret;
 	}
 	return change_execution(flow, &flow->threads[part->thread], part->execution) ?:
-		       emit(flow, part->thread, buffer_of(flow, held->span)->cpu,
-			    held->decoded.steps.items + part->first, part->count);
+		       emit(flow, part->thread, held->cpu, held->decoded.steps.items + part->first,
+			    part->count);
 }
 
 /* A thread's executions do not overlap, so any time inside each puts them in order. */
@@ -263,16 +267,18 @@ static void retire(struct flow *flow, struct held *held)
 
 static bool holds_too_many(const struct flow *flow)
 {
-	const uint32_t cpu = buffer_of(flow, flow->held.items[flow->held.count - 1].span)->cpu;
+	const uint32_t cpu = flow->held.items[flow->held.count - 1].cpu;
 	uint64_t count = 0, bytes = 0;
 
+	if (flow->held.count > HELD_TOTAL_MAX)
+		return true;
 	for (size_t i = 0; i < flow->held.count; i++) {
-		const struct tc_pt_span *span = flow->held.items[i].span;
+		const struct held *held = &flow->held.items[i];
 
-		if (buffer_of(flow, span)->cpu != cpu)
+		if (held->cpu != cpu)
 			continue;
 		count++;
-		bytes += flow->capture->blocks.items[span->block].size + HELD_OVERHEAD;
+		bytes += flow->capture->blocks.items[held->span->block].size + HELD_OVERHEAD;
 	}
 	return count > HELD_BLOCKS_MAX && bytes > HELD_BYTES_MAX;
 }
@@ -285,13 +291,15 @@ static int deliver_until(struct flow *flow, uint64_t limit)
 		struct held *first = flow->held.items;
 
 		for (size_t i = 1; i < flow->held.count; i++)
-			if (order_of(flow, &flow->held.items[i]) < order_of(flow, first))
+			if (flow->held.items[i].order < first->order)
 				first = &flow->held.items[i];
-		if (order_of(flow, first) > limit && !holds_too_many(flow))
+		if (first->order > limit && !holds_too_many(flow))
 			break;
 		ret = deliver_part(flow, first);
 		if (first->next == first->decoded.parts.count)
 			retire(flow, first);
+		else
+			first->order = order_of(flow, first);
 	}
 	return ret;
 }
@@ -299,8 +307,13 @@ static int deliver_until(struct flow *flow, uint64_t limit)
 static int hold_next(struct flow *flow, struct tc_pt_pool *pool, const struct tc_pt_span *span,
 		     struct tc_error *error)
 {
-	if (tc_pt_pool_take(pool, &flow->spare) ||
-	    tc_array_push(&flow->held, (struct held){ flow->spare, span, 0 }))
+	struct held held = { .span = span, .cpu = buffer_of(flow, span)->cpu };
+
+	if (tc_pt_pool_take(pool, &flow->spare))
+		return tc_fail_memory(error);
+	held.decoded = flow->spare;
+	held.order = order_of(flow, &held);
+	if (tc_array_push(&flow->held, held))
 		return tc_fail_memory(error);
 	for (size_t i = 0; i < flow->spare.faults.count; i++) {
 		const struct tc_pt_fault *fault = &flow->spare.faults.items[i];

@@ -7,6 +7,7 @@
 
 #include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
 #include <sys/sendfile.h>
 #include <unistd.h>
 
@@ -93,17 +94,18 @@ static uint64_t measure_overlap(const uint8_t *old, uint64_t old_size, const uin
 static void follow_snapshot(struct joiner *joiner, const struct tc_pt_aux_piece *old,
 			    struct span *last, struct span *span)
 {
-	const uint8_t *const before = joiner->file + old->offset;
+	/* It ends no sooner than @old does, so it can repeat only this much. */
+	const uint64_t tail = MIN(old->size, span->size + PADDING_MAX);
+	const uint8_t *const before = joiner->file + old->offset + old->size - tail;
 	const uint8_t *const start = joiner->file + span->offset;
 	const uint8_t *const psb = memmem(start, span->size, PSB, PSB_SIZE);
 	uint64_t padding = 0, repeated = 0;
 
-	while (padding < PADDING_MAX && padding < last->size && !before[old->size - padding - 1])
+	while (padding < PADDING_MAX && padding < last->size && !before[tail - padding - 1])
 		padding++;
 	if (psb)
-		repeated = measure_overlap(before, old->size - padding, psb,
-					   span->size - (psb - start));
-	tc_pt_drop_pages(before, old->size);
+		repeated = measure_overlap(before, tail - padding, psb, span->size - (psb - start));
+	tc_pt_drop_pages(before, tail);
 	tc_pt_drop_pages(start, span->size);
 	if (!repeated)
 		return;

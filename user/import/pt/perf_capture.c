@@ -139,19 +139,14 @@ static int take_comm(struct perf_reader *perf, struct tc_perf_bytes body)
 static int take_mapping(void *context, const struct tc_trace_mapping *mapping)
 {
 	struct tc_pt_reader *reader = context;
-	struct tc_pt_binary kernel = { .build_id = "", .path = "" };
 	const struct tc_pt_binary *binary;
-	int ret;
-
-	if (!tc_address_is_kernel(mapping->start)) {
-		ret = tc_pt_binary_find(reader, mapping->path, mapping->build_id, NULL, &binary);
-		return ret ?: tc_pt_binary_map(reader, binary, *mapping);
-	}
 	/* The kernel patches itself as it boots, so its files do not hold the code that ran. */
-	kernel.recorded_path = tc_pt_reader_string(reader, "%s", mapping->path);
-	if (!kernel.recorded_path)
-		return tc_fail_memory(reader->error);
-	return tc_pt_binary_map(reader, &kernel, *mapping);
+	const int ret = tc_address_is_kernel(mapping->start) ?
+				tc_pt_binary_without_code(reader, mapping->path, &binary) :
+				tc_pt_binary_find(reader, mapping->path, mapping->build_id, NULL,
+						  &binary);
+
+	return ret ?: tc_pt_binary_map(reader, binary, *mapping);
 }
 
 static int take_record(void *context, const struct tc_perf_record *record)

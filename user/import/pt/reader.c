@@ -55,8 +55,6 @@ int tc_pt_reader_map(struct tc_pt_reader *reader, int fd, const char *path, cons
 	*size = 0;
 	if (fstat(fd, &status))
 		return tc_fail_errno(reader->error, "cannot read %s", path);
-	if (!S_ISREG(status.st_mode))
-		return tc_fail(reader->error, -EINVAL, "%s is not a regular file", path);
 	if (!status.st_size)
 		return 0;
 	ret = tc_import_check_holes(fd, path, status.st_size, reader->error);

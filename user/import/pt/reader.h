@@ -42,7 +42,7 @@ int tc_pt_reader_thread(struct tc_pt_reader *reader, uint32_t pid, uint32_t tid,
 /* A string that lives as long as the capture, or NULL for lack of memory. */
 char *tc_pt_reader_string(struct tc_pt_reader *reader, const char *format, ...)
 	__attribute__((format(printf, 2, 3)));
-/* Maps a whole file for as long as the capture lives. An empty one gives NULL. */
+/* Maps a whole regular file for as long as the capture lives. An empty one gives NULL. */
 int tc_pt_reader_map(struct tc_pt_reader *reader, int fd, const char *path, const uint8_t **data,
 		     uint64_t *size);
 
@@ -71,6 +71,9 @@ int tc_pt_binaries_finish(struct tc_pt_reader *reader);
 /* @copy is where the capture keeps its own copy of the file, or NULL. */
 int tc_pt_binary_find(struct tc_pt_reader *reader, const char *recorded_path, const char *build_id,
 		      const char *copy, const struct tc_pt_binary **result);
+/* For a file that is not to be sought. */
+int tc_pt_binary_without_code(struct tc_pt_reader *reader, const char *recorded_path,
+			      const struct tc_pt_binary **result);
 /* Takes all but the strings from @mapping. */
 int tc_pt_binary_map(struct tc_pt_reader *reader, const struct tc_pt_binary *binary,
 		     struct tc_trace_mapping mapping);
