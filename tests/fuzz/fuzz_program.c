@@ -18,6 +18,7 @@
 #include "capture/overhead_sample.h"
 #include "capture/programs/state.h"
 #include "capture/stream_writer.h"
+#include "decode/decode.h"
 #include "fuzz.h"
 #include "sample.h"
 #include "trace/reader.h"
@@ -186,7 +187,21 @@ static void measure(struct tc_programs *programs)
 	tc_sample_free(&sample);
 }
 
-/* No program can spoil the trace: it is written, and it reads. */
+static void assert_only_own_threads(int fd)
+{
+	struct tc_decoder *decoder;
+	struct tc_trace *trace;
+
+	fuzz_assert(!tc_trace_open(&trace, dup(fd), "the dump", &error));
+	fuzz_assert(!tc_decoder_open(&decoder, trace, &error));
+	fuzz_assert(!tc_decoder_run(decoder, 0, &(struct tc_sink){ 0 }, &error));
+	for (uint32_t i = 0; i < tc_decoder_nr_threads(decoder); i++)
+		fuzz_assert(tc_decoder_thread(decoder, i)->pid == (uint32_t)getpid());
+	tc_decoder_close(decoder);
+	tc_trace_close(trace);
+}
+
+/* No program can spoil the trace: it is written, it reads, and it tells of no other process. */
 static void dump(struct tc_programs *programs)
 {
 	const struct tc_trace_meta meta = { .source = "none", .clock = programs->clock };
@@ -200,6 +215,7 @@ static void dump(struct tc_programs *programs)
 	fuzz_assert(!tc_trace_writer_finish(writer, &error));
 	tc_trace_writer_free(writer);
 	fuzz_assert(fuzz_tracectl(&tc_command_show, file.path, NULL) == TC_EXIT_DONE);
+	assert_only_own_threads(file.fd);
 	close(file.fd);
 }
 
@@ -390,7 +406,11 @@ void fuzz_make_seeds(void)
 	for (int i = 0; i < 3; i++)
 		put_ring(out, 3, true);
 	put_step(out, SWEEP);
-	fuzz_assert(!fclose(out));
+	fuzz_assert(!fflush(out));
 	fuzz_seed("over-budget", seed, size);
+
+	put_ring(out, 1, false);
+	fuzz_assert(!fclose(out));
+	fuzz_seed("records-of-the-kernel", seed, size);
 	free(seed);
 }

@@ -117,11 +117,20 @@ static int next_block(struct tc_stream *stream, struct tc_error *error)
 	return 0;
 }
 
+/* A program writes its own rings, and must not rename, end, wake or make up other threads. */
+static bool is_forged(const struct tc_stream *stream, __u64 record)
+{
+	return stream->ring->kind == TC_RING_THREAD &&
+	       (tc_record_is(record, TRACECORE_SWITCH) || tc_record_is(record, TRACECORE_WAKEUP) ||
+		tc_record_is(record, TRACECORE_FORK) || tc_record_is(record, TRACECORE_RENAME));
+}
+
 /* Returns false if it has dealt with the next record itself. */
 static bool examine_record(struct tc_stream *stream)
 {
 	const __u64 *record = stream->next;
-	const size_t length = tc_record_length(record, stream->end);
+	const size_t length = is_forged(stream, *record) ? 0 :
+							   tc_record_length(record, stream->end);
 	struct tracecore_time time;
 
 	if (tracecore_record_kind(*record) == TRACECORE_PAD) {
