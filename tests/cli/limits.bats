@@ -106,7 +106,7 @@ sparse() {
 	oversized threads 1048577
 	refused threads.trace 'limit of 1048576 threads' info
 	oversized functions 1048577
-	refused functions.trace 'limit of 1048576 different functions' report
+	refused functions.trace 'limit of 1048576 different functions' info
 	oversized stacks 5000000
 	refused stacks.trace 'limit of 4194304 nested calls' why
 }

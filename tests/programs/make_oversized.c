@@ -101,7 +101,9 @@ static void put_calls(const char *kind, uint32_t count)
 
 int main(int argc, char **argv)
 {
-	const struct tc_trace_meta meta = { .source = "none", .clock = { .hz = 1000000000 } };
+	const struct tc_trace_meta meta = { .source = "none",
+					    .events = TC_EVENTS_SCHED,
+					    .clock = { .hz = 1000000000 } };
 	uint32_t count;
 
 	if (argc != 3)
