@@ -106,7 +106,9 @@ sparse() {
 	oversized threads 1048577
 	refused threads.trace 'limit of 1048576 threads' info
 	oversized functions 1048577
-	refused functions.trace 'limit of 1048576 different functions' info
+	says functions.trace 'limit of 1048576 different functions' 1 info
+	says functions.trace 'limit of 262144 different functions' 1 diff
+	[[ ! ${EVERY_READER-} ]] || refused functions.trace 'different functions'
 	oversized stacks 5000000
 	refused stacks.trace 'limit of 4194304 nested calls' why
 }

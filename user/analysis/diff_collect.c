@@ -15,6 +15,9 @@
 #define NEAR 2
 #define CLEAR 4
 
+/* In one run. Each takes a struct tc_costs, of nearly 5 KiB. */
+#define FUNCTIONS_MAX (1u << 18)
+
 struct slot {
 	struct tc_diff_function *function;
 	struct tc_costs *costs;
@@ -110,6 +113,11 @@ static int add_call(void *context, const struct tc_call *call)
 	struct tc_diff_sample *sample;
 	folded_stack *stack;
 
+	if (call->function->index >= FUNCTIONS_MAX)
+		return tc_fail(collector->error, -E2BIG,
+			       "%s is over diff's limit of %u different functions",
+			       tc_trace_path(collector->diff->runs[collector->run].trace),
+			       FUNCTIONS_MAX);
 	if (!slot || tc_array_reserve(&collector->threads, (size_t)call->thread->index + 1))
 		return tc_fail_memory(collector->error);
 	stack = &collector->threads.items[call->thread->index];
