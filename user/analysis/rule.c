@@ -2,7 +2,6 @@
 #include "analysis/rule.h"
 
 #include <ctype.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 

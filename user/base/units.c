@@ -8,8 +8,6 @@
 #include <string.h>
 #include <strings.h>
 
-#include "base/array.h"
-
 #define FRACTION_LIMIT 1000000000000000000ull
 
 struct unit {

@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: MIT
 #include "cli/python.h"
 
-#include <libgen.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
