@@ -307,6 +307,13 @@ void tc_watches_review(struct tc_programs *programs, const struct tc_capture_opt
 /* Of a live ring. */
 uint64_t tc_ring_held_back(const struct tc_ring *ring);
 
+/* messages.c */
+
+/* Who connected to @socket. The uid is -1 if that is unknown. */
+struct ucred tc_message_sender(int socket);
+/* Acts on the connection's one message. Returns false if it has yet to come. */
+bool tc_message_serve(struct tc_programs *programs, int socket);
+
 /* server.c */
 
 int tc_server_listen(struct tc_programs *programs, struct tc_error *error);
