@@ -51,6 +51,14 @@ refused() {
 	fi
 }
 
+@test "a deep stack is not searched whole for each leap" {
+	calls depth-and-leaps 100001
+}
+
+@test "overlapping mappings do not each name every address" {
+	calls mappings-and-addresses 0
+}
+
 @test "mappings are limited before they fill the memory" {
 	refused process-mappings '65536 in one process'
 	refused inherited-code 'limit of 1048576 mappings'

@@ -31,8 +31,8 @@ def piece(packets, cpu=NONE, tid=PID):
     return record(71, words(len(packets), 0, 0, tid << 32, cpu)) + packets
 
 
-def mapping(start=CODE, time=1, pid=PID, path=None):
-    return EVENT.other(1, words(pid << 32 | pid, start, 0x1000, 0x1000) + padded(path or SUBJECT), pid, time)
+def mapping(start=CODE, time=1, size=0x1000, path=None):
+    return EVENT.other(1, words(PID << 32 | PID, start, size, 0x1000) + padded(path or SUBJECT), PID, time)
 
 
 def switch(time, out=False, cpu=1):
@@ -75,6 +75,20 @@ def threads_and_mappings():
     names = b"".join(EVENT.other(12, words(tid << 32 | PID), PID, 0) for tid in range(6, 3006))
     pieces = b"".join(piece(block(100, CALL + tsc(300) + CALL), tid=tid) for tid in range(6, 3006))
     return capture(mappings + names + pieces)
+
+
+def depth_and_leaps():
+    """The unwinder calls itself, and then jumps again and again to a function that has no frame."""
+    unwinder, cold = 0x4010A4, 0x401076
+    calls = b"\x71" + words(unwinder)[:6] + (b"\x04\x2d" + words(unwinder)[:2]) * 100000 + b"\x04" + DISABLE
+    leap = b"\x31" + words(unwinder + 4)[:2] + b"\x2d" + words(cold)[:2] + b"\x3d" + words(cold)[:2] + DISABLE
+    return capture(piece(block(100, calls + leap * 200000)))
+
+
+def mappings_and_addresses():
+    branches = [(CODE + n, CODE + n + 1, 0) for n in range(0, 200000, 2)]
+    samples = b"".join(EVENT.sample(PID, 3, branches[at : at + 100]) for at in range(0, len(branches), 100))
+    return assemble([EVENT], mapping(size=1 << 20) * 30000 + samples)
 
 
 def process_mappings():

@@ -16,6 +16,9 @@
 #include "symbols/binary.h"
 #include "trace/format.h"
 
+/* Where mappings overlap, each tries the same addresses. After so many, they stay unnamed. */
+#define TRIES_MAX (4 * (size_t)TC_NAMES_MAX)
+
 struct process {
 	struct tc_map seen;
 	TC_ARRAY(uint64_t) addresses;
@@ -36,6 +39,7 @@ struct tc_namer {
 	struct tc_map files; /* by key */
 	/* Past TC_NAMES_MAX of either, addresses stay unnamed rather than cost the trace. */
 	size_t nr_addresses, nr_places;
+	size_t nr_tries;
 };
 
 static void *get_or_add(struct tc_map *map, uint64_t key, size_t size)
@@ -177,6 +181,8 @@ static int find_places(struct tc_namer *namer, const struct tc_trace_mapping *ma
 	addresses = process->addresses.items;
 	for (size_t i = tc_address_index(addresses, process->addresses.count, mapping->start);
 	     i < process->addresses.count && addresses[i] - mapping->start < mapping->size; i++) {
+		if (namer->nr_tries++ >= TRIES_MAX)
+			break;
 		place.offset = addresses[i] - mapping->start + mapping->offset;
 		if (tc_map_get(&file->seen, place.offset) || namer->nr_places == TC_NAMES_MAX)
 			continue;

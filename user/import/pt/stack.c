@@ -3,6 +3,8 @@
 
 /* How many frames a branch looks through for its target, unless it is known to leave frames. */
 #define SEARCH_MAX 256
+/* Even then, each call pays for looking at only this many, so deep stacks cost no more. */
+#define CREDIT_PER_CALL 1024
 /* How many calls below longjmp or the unwinder their last jump may be. */
 #define LEAP_DEPTH 4
 
@@ -62,6 +64,7 @@ static void push(struct tc_pt_stack *stack, struct tc_pt_frame frame)
 	/* Steps make sure of the room. */
 	stack->frames.items[stack->frames.count++] = frame;
 	stack->nr_entries += frame.kind == FRAME_ENTRY;
+	stack->credit += CREDIT_PER_CALL;
 	if (is_shown(&frame) && frame.kind != FRAME_UNSEEN)
 		tc_pt_timing_add(stack->timing, TRACECORE_ENTER, frame.id);
 }
@@ -137,12 +140,15 @@ static bool resume_frame(struct tc_pt_stack *stack, uint64_t address)
 {
 	const size_t count = stack->frames.count;
 	const bool leaping = is_leaping(stack);
-	const size_t floor = leaping || count < SEARCH_MAX ? 0 : count - SEARCH_MAX;
+	const size_t floor = (leaping && stack->credit > 0) || count < SEARCH_MAX ?
+				     0 :
+				     count - SEARCH_MAX;
 	size_t nearest = 0;
 
 	for (size_t depth = count; depth > floor; depth--) {
 		const struct tc_pt_frame *frame = &stack->frames.items[depth - 1];
 
+		stack->credit -= count - depth >= SEARCH_MAX;
 		if (frame->kind == FRAME_ENTRY)
 			break;
 		if (!is_shown(frame) || frame->id != stack->here.id)

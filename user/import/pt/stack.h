@@ -29,6 +29,7 @@ struct tc_pt_stack {
 	uint32_t nr_entries;	    /* frames that are syscalls or interrupts */
 	uint8_t leaving;	    /* that step's kind: only the next one shows where it led */
 	uint8_t gap;		    /* its cause, if it was a gap */
+	int64_t credit;		    /* frames that long searches may yet look at */
 	bool binding;		    /* the PLT is on its way to the dynamic linker */
 };
 
