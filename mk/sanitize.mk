@@ -34,13 +34,14 @@ ifeq ($(SANITIZER),asan)
 $(BUILD)/bin/tracectl: $(call objects,tests/sanitize/keeper_exit.c)
 $(BUILD)/bin/tracectl: private override LDFLAGS += -Wl,--wrap=_exit
 
-# The extension finds the sanitizers in this interpreter, which exports the whole of them.
+# The extension finds the sanitizers in this interpreter. Naming one of UBSan's handlers links all.
 PYTHON_SANITIZE :=
 programs: $(BUILD)/tests/python3.11
 $(BUILD)/obj/tests/sanitize/python.o: TC_CPPFLAGS += $(PYTHON_CPPFLAGS)
 $(BUILD)/tests/python3.11: $(call objects,tests/sanitize/python.c)
 	$(say) LD $@
-	$(Q)$(link) -rdynamic -o $@ $^ $$($(PKG_CONFIG) --libs python-3.11-embed)
+	$(Q)$(link) -rdynamic -u __ubsan_handle_add_overflow_abort -o $@ $^ \
+		$$($(PKG_CONFIG) --libs python-3.11-embed)
 endif
 
 ifeq ($(SANITIZER),tsan)

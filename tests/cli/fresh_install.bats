@@ -26,6 +26,7 @@ as_user() {
 }
 
 @test "with its clone deleted, an installed tracectl serves an ordinary user" {
+	skip_if_sanitized 'it tests a plain build of its own'
 	[[ -e $TOP/.git ]] || skip "not a git checkout"
 	git clone -q --depth 1 "file://$TOP" "$WORK/clone"
 	env -i PATH="$PATH" make -s -j"$(nproc)" -C "$WORK/clone" CFLAGS=-O0 PREFIX="$WORK/prefix" install

@@ -42,7 +42,7 @@ setup() {
 }
 
 @test "an installed tracectl traces Python with its own runtime" {
-	PYTHONDONTWRITEBYTECODE=1 tracectl record --python --threshold 0 -o t.trace -- /usr/bin/python3.11 -c \
+	PYTHONDONTWRITEBYTECODE=1 tracectl record --python --threshold 0 -o t.trace -- "$PYTHON" -c \
 		'(lambda: print(open("/proc/self/maps").read()))()' >maps
 	assert_contains "$(<maps)" "$ROOT/opt/tc/lib64/x86/libtracecore.so.1"
 	tracectl check t.trace 'count(<lambda>) == 1'
@@ -100,7 +100,7 @@ setup() {
 @test "uninstall removes all that was installed, and nothing else" {
 	cp -a "$ROOT" root
 	touch root/opt/tc/lib/tracecore/other
-	/usr/bin/python3.11 -m compileall -q root/opt/tc/lib/tracecore/python
+	"$PYTHON" -m compileall -q root/opt/tc/lib/tracecore/python
 	staged_make uninstall "$PWD/root"
 	assert_equal "$(find root ! -type d)" root/opt/tc/lib/tracecore/other
 	assert_equal "$(find root -name 'tracecore*')" root/opt/tc/lib/tracecore
