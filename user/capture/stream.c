@@ -195,8 +195,12 @@ void tc_streamer_end(struct tc_streamer *streamer)
 	if (streamer->started && !has_failed(streamer))
 		run_round(streamer, TC_ROUND_LAST);
 	stop_polling(streamer);
-	if (streamer->started && tc_queue_close(&streamer->writer.queue))
+	if (!streamer->started)
+		return;
+	if (tc_queue_close(&streamer->writer.queue))
 		streamer->started = pthread_join(streamer->thread, NULL);
+	else
+		pthread_detach(streamer->thread);
 }
 
 static void describe_problem(const struct tc_streamer *streamer, struct tc_error *problem)
