@@ -125,6 +125,7 @@ peak_kib() {
 }
 
 @test "memory does not grow with the stream" {
+	skip_if_sanitized 'its shadow memory counts too'
 	tracectl start --threshold 0 --buffer 4M --budget 8M --stream s.trace --stream-limit 2M
 	serve
 	local before
