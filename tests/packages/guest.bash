@@ -30,7 +30,7 @@ start_systemd() {
 	XDG_CONFIG_HOME=/tmp/config /lib/systemd/systemd --user --unit=basic.target --log-target=console &
 	until systemctl --user is-active basic.target; do
 		kill -0 $!
-		sleep 1
+		sleep 3
 	done
 }
 

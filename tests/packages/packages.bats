@@ -35,6 +35,15 @@ boot_both() {
 	return "$status"
 }
 
+setup_file() {
+	local deb
+
+	export UNPACKED=$BATS_FILE_TMPDIR/unpacked
+	for deb in "$DEBS"/*.deb; do
+		dpkg-deb -x "$deb" "$UNPACKED"
+	done
+}
+
 setup() {
 	cd "$TOP" || return
 }
@@ -44,13 +53,20 @@ setup() {
 }
 
 @test "no package names the directory that it was built in" {
-	local deb
-
-	for deb in "$DEBS"/*.deb; do
-		dpkg-deb -x "$deb" "$BATS_TEST_TMPDIR/root"
-	done
-	run grep -rlF "$DEBS" "$BATS_TEST_TMPDIR/root"
+	run grep -rlF "$DEBS" "$UNPACKED"
 	assert_status 1
+}
+
+@test "the packaged tracectl builds and records programs, and records Python" {
+	cd "$BATS_TEST_TMPDIR"
+	PATH=$UNPACKED/usr/bin:$PATH
+	echo 'void leaf(void) {} int main(void) { leaf(); leaf(); return 0; }' >app.c
+	tracectl cc gcc -o app app.c
+	tracectl record --threshold 0 -o app.trace -- ./app
+	tracectl check app.trace 'count(leaf) == 2'
+	echo '(lambda x: x.real)(1)' >script.py
+	tracectl feedback record -o script.feedback -- /usr/bin/python3 script.py
+	assert_contains "$(tracectl feedback report --json script.feedback)" lambda
 }
 
 @test "DKMS builds, signs and installs both modules" {
@@ -73,28 +89,20 @@ setup() {
 	boot_both 'fails tracectl start --source module | has "modprobe tracecore"
 		modprobe tracecore
 		tracectl start --source module --kernel-fn "vfs_*" --threshold 0
+		set +x # or the shell that becomes dd writes too
 		dd if=/dev/zero of=f bs=4k count=37 status=none &
 		writer=$!
+		set -x
 		wait $writer
 		tracectl stop
 		tracectl dump -o run.trace
-		tracectl dump | has vfs_write
+		tracectl dump | grep -c vfs_write
 		for name in write vfs_write; do
 			test "$(tracectl show --json run.trace |
 				jq -s "map(select(.pid == $writer and .name == \"$name\")) | length")" = 37
 		done
 		modprobe -r tracecore
 		insmod "$(modinfo -n tracecore)"'
-}
-
-@test "the packaged tracectl builds and records programs, and records Python" {
-	boot 6.1 'echo "void leaf(void) {} int main(void) { leaf(); leaf(); return 0; }" >app.c
-		tracectl cc gcc -o app app.c
-		tracectl record --source none --threshold 0 -o app.trace -- ./app
-		tracectl check app.trace "count(leaf) == 2"
-		echo "(lambda x: x.real)(1)" >script.py
-		tracectl feedback record -o script.feedback -- python3 script.py
-		tracectl feedback report --json script.feedback | has lambda'
 }
 
 @test "systemd starts the recorder with the conffile's options, and stops it cleanly" {
@@ -106,7 +114,7 @@ setup() {
 		service stop
 		service show -P Result | has ^success
 		tracectl status --json | jq -e ".state == \"stopped\" and .notice == null"
-		tracectl dump | has hello
+		tracectl dump | grep hello
 
 		sed -n "s/^# Example: //p" /etc/default/tracecore >example
 		mount --bind example /etc/default/tracecore
@@ -140,7 +148,8 @@ setup() {
 		echo Y >/sys/module/module/parameters/sig_enforce
 		fails tracectl start --kernel-fn vfs_read | has "does not trust the key.*mok.pub"
 
-		xz -dcf "$(find "$KERNEL_DIR/lib/modules" -name "overlay.ko*")" >tracecore_trampoline_v1.ko
+		# The kernel knows the key of its own modules.
+		xz -dcf "$KERNEL_DIR"/lib/modules/*/kernel/fs/overlayfs/overlay.ko* >tracecore_trampoline_v1.ko
 		TRACECORE_KO=$PWD/tracecore.ko finding signature | has ^true'
 }
 
