@@ -12,7 +12,9 @@ asan_LDFLAGS := -static-libasan -static-libubsan
 asan_SUITES := cli unit
 # The keeper, and whatever has threads.
 tsan_SUITES := $(wildcard $(patsubst %,tests/cli/%.bats, \
-	branches capture join overhead pt_* record rig snapshots stream triggers)) unit
+	branches capture join overhead pt_* record rig snapshots stream triggers)) \
+	$(patsubst %.c,$(BUILD)/tsan/%,$(wildcard $(patsubst %,tests/unit/test_%.c, \
+		control feedback_recorder patch pt_* stream_tap)))
 
 .PHONY: test-asan test-tsan build-asan build-tsan
 test-asan test-tsan: test-%: build-%

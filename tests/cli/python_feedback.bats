@@ -35,6 +35,8 @@ planted() {
 }
 
 @test "prefixes, generators, reused addresses, twin lambdas and changed classes keep their facts" {
+	# ASan holds freed memory back, and this needs it reused.
+	ASAN_OPTIONS+=:quarantine_size_mb=0:thread_local_quarantine_size_kb=0
 	planted corners 13
 }
 
