@@ -120,10 +120,15 @@ setup() {
 		mount --bind example /etc/default/tracecore
 		service start
 		tracectl status --json | jq -e ".recording and .kernel_functions > 10"
+		service kill --signal=KILL
+		until service show -P ActiveState | has ^failed; do sleep 3; done
+		tracectl status --json | jq -e ".recording and .keeper_pid == null"
+		tracectl stop
 
+		service start
 		tracectl stop
 		tracectl start
-		until service show -P ActiveState | has "^inactive\|^failed"; do sleep 1; done
+		until service show -P ActiveState | has "^inactive\|^failed"; do sleep 3; done
 		tracectl status --json | jq -e .recording
 		tracectl stop
 		modprobe -r tracecore'
