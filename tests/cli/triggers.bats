@@ -56,10 +56,20 @@ refused() {
 		"call handle handle>200ms true"
 }
 
-@test "a run without a slow call stays quiet" {
+@test "a run without a slow call says that nothing fired, and names its one trace" {
 	record --trigger 'handle>200ms' "$SLOW" all-quick
 	assert_status 0
-	assert_equal "$stderr$(echo *.trace)" t.trace
+	assert_equal "$stderr" "tracectl: no trigger fired; the history at the command's end is in t.trace"
+	assert_equal "$(echo *.trace)" t.trace
+}
+
+@test "a run that fired, or had no trigger, does not say that nothing fired" {
+	record --trigger mark:x "$SLOW" x
+	assert_contains "$stderr" "saved t.1.trace"
+	[[ $stderr != *'no trigger fired'* ]]
+	record "$SLOW" x
+	assert_status 0
+	assert_equal "$stderr" ""
 }
 
 @test "the call is saved from a ring that wraps straight after it" {

@@ -94,14 +94,20 @@ static int write_trace(struct tc_source *source, const struct tc_cli_output *out
 	return TC_EXIT_DONE;
 }
 
-static int review_stream(struct tc_source *source)
+/* What can be said only once the trace is in place. */
+static int review_files(struct tc_source *source, const struct tc_capture_options *options)
 {
 	struct tc_capture_status status;
 	struct tc_error error;
 
 	if (source->ops->status(source, &status, &error))
 		return tc_cli_fail(&error);
-	return tc_cli_review_stream(&status.stream) ? TC_EXIT_DONE : TC_EXIT_FAILED;
+	if (options->triggers.count && !status.firings.fired && !status.firings.held_back)
+		tc_cli_note("no trigger fired; the history at the command's end is in %s",
+			    options->output);
+	if (options->stream && !tc_cli_review_stream(&status.stream))
+		return TC_EXIT_FAILED;
+	return TC_EXIT_DONE;
 }
 
 /* A stream takes the place of printing. */
@@ -138,8 +144,8 @@ static int record_command(struct options *options, char *const *command)
 					   write_trace(record.keeper.source, &output, options);
 	}
 	ours = tc_cli_output_close(&output, ours);
-	if (options->capture.stream && !ours)
-		ours = review_stream(record.keeper.source);
+	if (!ours)
+		ours = review_files(record.keeper.source, &options->capture);
 	tc_record_free(&record);
 	if (!options->capture.stream)
 		ours = ours ?: tc_cli_output_print(&output, &options->output);
