@@ -24,6 +24,9 @@ it under *tracectl record*. The kernel's side needs root, and comes from the
 module _tracecore.ko_ if that is loaded, or else from BPF. *tracectl doctor* says
 what this machine can capture.
 
+*The module and the BPF programs have never run on real hardware*, only in QEMU,
+so begin on a machine that you can reboot.
+
 Durations need a unit, as in _5us_ or _1.5ms_, but for a bare _0_. Sizes are written
 as _8M_ or _8MiB_. Where two layers share a name, write _layer:name_, as in
 _syscall:read_. Results go to standard output, progress and warnings to standard
@@ -88,11 +91,14 @@ See what the kernel does for a write, as root:
 
 ```
 modprobe tracecore
+scratch=$(mktemp -p .)
 tracectl start --kernel-fn 'vfs_*' --threshold 20us
-dd if=/dev/zero of=f bs=1M count=64 conv=fsync
+dd if=/dev/zero of="$scratch" bs=1M count=64 conv=fsync
 tracectl stop && tracectl dump
+rm "$scratch"
 ```
 
 # SEE ALSO
 
-*tracecore*(3), *tracecore_feedback*(3), and the manual in the source's _docs_ directory.
+*tracecore*(3), *tracecore_feedback*(3), and the manual: _/usr/share/doc/tracecore/docs_
+with the Debian package, or the source's _docs_ directory.
