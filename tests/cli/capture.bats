@@ -86,6 +86,20 @@ refused() {
 	assert_equal "$(tracectl status --json | jq -c '[.keeper_pid, .notice]')" '[null,null]'
 }
 
+@test "the keeper's exit tells a service manager whether the capture was stopped" {
+	ends_with() {
+		python3 - "$1" <<-'EOF'
+			import ctypes, os, subprocess, sys
+			ctypes.CDLL(None).prctl(36, 1)  # PR_SET_CHILD_SUBREAPER
+			subprocess.run("tracectl start && " + sys.argv[1], shell=True, check=True)
+			print(os.waitstatus_to_exitcode(os.wait()[1]))
+		EOF
+	}
+	assert_equal "$(ends_with 'tracectl stop')" 0
+	# shellcheck disable=SC2016
+	assert_equal "$(ends_with 'kill $(tracectl status --json | jq .keeper_pid)')" -15
+}
+
 @test "the keeper holds no inherited descriptor or directory, and sleeps" {
 	tracectl start 7>inherited <&- | timeout 10 cat
 	pid=$(keeper)

@@ -65,6 +65,7 @@ static int run_keeper(int report_fd, struct tc_capture_options options)
 {
 	struct report report = { .final = true };
 	struct tc_keeper keeper;
+	sigset_t nothing;
 
 	report.result = detach(report_fd, &report.error);
 	if (report.result) {
@@ -81,7 +82,12 @@ static int run_keeper(int report_fd, struct tc_capture_options options)
 	close(REPORT_FD);
 	if (!report.result)
 		report.result = tc_loop_run(&keeper.loop, &report.error);
+	/* A service manager must be able to tell that nobody stopped the capture. */
+	if (!report.result && keeper.source)
+		report.result = -ECANCELED;
 	tc_keeper_free(&keeper);
+	sigemptyset(&nothing);
+	sigprocmask(SIG_SETMASK, &nothing, NULL); /* a SIGTERM is still pending */
 	return report.result;
 }
 
