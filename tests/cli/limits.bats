@@ -103,14 +103,19 @@ sparse() {
 }
 
 @test "a trace's threads, functions and open calls are limited" {
-	oversized threads 1048577
+	oversized threads 3000000
 	refused threads.trace 'limit of 1048576 threads' info
 	oversized functions 1048577
 	says functions.trace 'limit of 1048576 different functions' 1 info
 	says functions.trace 'limit of 262144 different functions' 1 diff
 	[[ ! ${EVERY_READER-} ]] || refused functions.trace 'different functions'
-	oversized stacks 5000000
+	oversized stacks 9000000
 	refused stacks.trace 'limit of 4194304 nested calls' why
+}
+
+@test "a capture that saw over a million threads come and go still opens" {
+	oversized uneven-threads 1200000
+	assert_equal "$(capped info uneven-threads.trace | awk '$1 == "kept" { print $2 }')" 1,200,000
 }
 
 @test "calls that nest too deep in one thread are shown in two parts" {

@@ -75,7 +75,10 @@ static bool put_table(const char *kind, uint32_t count)
 static void put_calls(const char *kind, uint32_t count)
 {
 	const struct tc_trace_ring ring = { .kind = TC_RING_CPU };
-	const bool threads = !strcmp(kind, "threads"), functions = !strcmp(kind, "functions");
+	const bool uneven = !strcmp(kind, "uneven-threads");
+	const bool threads = uneven || !strcmp(kind, "threads"),
+		   functions = !strcmp(kind, "functions");
+	uint64_t now = 0;
 	const uint32_t depth = strcmp(kind, "stacks") ? count : 1u << 19;
 	struct tc_encoder *encoder;
 
@@ -90,7 +93,8 @@ static void put_calls(const char *kind, uint32_t count)
 		if (threads || i % depth == 0)
 			tc_encoder_set_task(encoder, &task);
 		if (threads)
-			tc_encoder_mark(encoder, 2ull * i, TRACECORE_SIDE_USER, "", 0);
+			tc_encoder_mark(encoder, now += uneven ? random() % 65536 : 2,
+					TRACECORE_SIDE_USER, "", 0);
 		else
 			tc_encoder_call(encoder, 2ull * i, TRACECORE_ENTER, id);
 		if (functions)

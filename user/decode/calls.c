@@ -200,11 +200,12 @@ static int make_room(struct tc_output *out, struct tc_calls *calls, struct tc_st
 	}
 	capacity = (uint32_t)tc_earlier(capacity, TC_DECODE_DEPTH_MAX);
 	out->nr_frames += counted_frames(capacity) - counted_frames(stack->capacity);
-	if (out->nr_frames > TC_DECODE_FRAMES_MAX)
+	if (out->nr_frames >
+	    TC_DECODE_FRAMES_MAX + tc_trace_blocks_size(out->trace) * TC_DECODE_FRAMES_PER_BYTE)
 		return tc_fail(
 			out->error, -E2BIG,
-			"%s is over the limit of %u nested calls in all its threads together",
-			tc_trace_path(out->trace), TC_DECODE_FRAMES_MAX);
+			"%s is over the limit of %u nested calls in all its threads together, and %u for each byte",
+			tc_trace_path(out->trace), TC_DECODE_FRAMES_MAX, TC_DECODE_FRAMES_PER_BYTE);
 	frames = reallocarray(stack->frames, capacity + 1, sizeof(*frames));
 	if (!frames)
 		return tc_fail_memory(out->error);

@@ -185,6 +185,12 @@ struct tc_decode_totals {
 #define TC_DECODE_THREADS_MAX (1u << 20)
 #define TC_DECODE_FUNCTIONS_MAX (1u << 20) /* that occur */
 #define TC_DECODE_FRAMES_MAX (1u << 22)	   /* room for open calls, past each stack's first few */
+/*
+ * A capture may hold any number of threads, but their times do not compress. So those two limits
+ * grow with the stored bytes, faster than a real capture's need does.
+ */
+#define TC_DECODE_BYTES_PER_THREAD 4
+#define TC_DECODE_FRAMES_PER_BYTE 4
 
 struct tc_decoder;
 

@@ -21,7 +21,7 @@ struct tc_output {
 	uint64_t threshold; /* ticks */
 	uint64_t from_ns;
 	uint64_t sched_ns;  /* of the last scheduling event */
-	uint32_t nr_frames; /* counted against TC_DECODE_FRAMES_MAX */
+	uint64_t nr_frames; /* counted against TC_DECODE_FRAMES_MAX */
 	struct tc_decode_totals totals;
 	size_t nr_timings;
 	struct tc_timing timings[256]; /* on their way to the sink */

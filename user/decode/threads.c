@@ -63,9 +63,13 @@ int tc_threads_get(struct tc_threads *threads, struct tc_output *out, const stru
 
 		if (ret)
 			return ret;
-		if (threads->count == TC_DECODE_THREADS_MAX)
-			return tc_fail(out->error, -E2BIG, "%s is over the limit of %u threads",
-				       tc_trace_path(out->trace), TC_DECODE_THREADS_MAX);
+		if (threads->count >= TC_DECODE_THREADS_MAX + tc_trace_blocks_size(out->trace) /
+								      TC_DECODE_BYTES_PER_THREAD)
+			return tc_fail(
+				out->error, -E2BIG,
+				"%s is over the limit of %u threads, and one for each %u bytes",
+				tc_trace_path(out->trace), TC_DECODE_THREADS_MAX,
+				TC_DECODE_BYTES_PER_THREAD);
 		found = create(threads, who);
 		if (!found)
 			return tc_fail_memory(out->error);

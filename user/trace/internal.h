@@ -26,7 +26,7 @@ struct tc_ring_index {
 struct tc_trace {
 	int fd;
 	char *name;
-	uint64_t size;
+	uint64_t size, blocks_size;
 	bool whole;
 
 	struct tc_trace_meta meta;

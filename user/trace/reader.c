@@ -119,6 +119,11 @@ void tc_trace_close(struct tc_trace *trace)
 	free(trace);
 }
 
+uint64_t tc_trace_blocks_size(const struct tc_trace *trace)
+{
+	return trace->blocks_size;
+}
+
 const char *tc_trace_path(const struct tc_trace *trace)
 {
 	return trace->name;

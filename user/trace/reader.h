@@ -22,6 +22,9 @@ int tc_trace_check_file(int fd, const char *name, uint64_t *size, struct tc_erro
 int tc_trace_open(struct tc_trace **result, int fd, const char *name, struct tc_error *error);
 void tc_trace_close(struct tc_trace *trace);
 
+/* The bytes that the rings' blocks take in the file, compressed. */
+uint64_t tc_trace_blocks_size(const struct tc_trace *trace);
+
 /* What these return lives as long as the trace. */
 /* What messages call the file. */
 const char *tc_trace_path(const struct tc_trace *trace);

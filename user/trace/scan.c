@@ -74,6 +74,7 @@ static int scan_blocks(struct tc_trace *trace, uint64_t offset, const struct tc_
 		index->first = blocks.first;
 		index->nr_written = chunk->ordinal + 1ull;
 	}
+	trace->blocks_size += chunk->size;
 	return tc_array_push(&index->chunks, place) ? tc_fail_memory(error) : 0;
 }
 
