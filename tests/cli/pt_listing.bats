@@ -71,8 +71,8 @@ flow() {
 	truth bolt | sort >expected
 	diff <(flow "$WHOLE/trace.json") expected
 	diff <(flow "$WHOLE/perf.data") expected
-	tracectl profile "$WHOLE/trace.json" --binary "$SUBJECT" --format counts >counts
-	diff <(grep -E '^[0-9a-f]{1,8}->?[0-9a-f]+:' counts | sort) <(truth counts | sort)
+	tracectl profile "$WHOLE/trace.json" --binary "$SUBJECT" --format counts >ranges
+	diff <(grep -E '^[0-9a-f]{1,8}->?[0-9a-f]+:' ranges | sort) <(truth counts | sort)
 }
 
 @test "a profile invents nothing at a gap" {

@@ -5,7 +5,7 @@ SYSCALL_TABLES := $(BUILD)/generated/syscalls_64.inc $(BUILD)/generated/syscalls
 # The checkout is the last place where tracectl looks for its kernel modules.
 TC_CPPFLAGS += -I$(BUILD)/generated
 
-# A package turns this off: where it is installed, anyone might own the path that it was built in.
+# A package turns this off, so that it does not name the directory that it was built in.
 ifneq ($(SEARCH_CHECKOUT),0)
 TC_CPPFLAGS += -DTC_SOURCE_DIR='"$(CURDIR)"' -DTC_BUILD_DIR='"$(abspath $(BUILD))"'
 endif

@@ -8,6 +8,7 @@
 #include <sys/utsname.h>
 #include <unistd.h>
 
+#include "base/prefix.h"
 #include "uapi/device.h"
 
 struct search {
@@ -96,11 +97,15 @@ static bool search_installed(struct search *search)
 	       consider(search, module, true);
 }
 
+/* An installed tracectl does not: by then, anyone might own the path that it was built in. */
 static bool search_checkout(struct search *search)
 {
 #ifdef TC_SOURCE_DIR
 	char directory[PATH_MAX];
+	struct tc_error ignored;
 
+	if (tc_prefix_find(directory, &ignored) || strcmp(directory, TC_BUILD_DIR) != 0)
+		return false;
 	snprintf(directory, sizeof(directory), TC_BUILD_DIR "/module/%s", search->release);
 	return search_directory(search, TC_SOURCE_DIR) || search_directory(search, directory);
 #else
